@@ -1,0 +1,1 @@
+"""A fair, sandboxed autograder for numpy assignments."""

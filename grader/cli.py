@@ -1,0 +1,54 @@
+"""The `grader` command: picks a subcommand and turns errors into a sentence and an exit code.
+
+Only the chosen module of `grader.commands` is imported. Each has `configure(parser)` and `run(args)`.
+"""
+
+import argparse
+import importlib
+import io
+import os
+import sys
+
+from grader.errors import GraderError, GraderFault
+
+COMMANDS = {
+    "check": "Grade one .py file, notebook, folder or zip.",
+    "batch": "Grade a class from a folder or an LMS download.",
+    "kit": "Write the zip that students download.",
+    "gradescope": "Write the Gradescope autograder zip.",
+    "serve": "Run the web service.",
+    "new": "Start a new assignment folder.",
+    "build": "Generate an assignment's fixtures and template from its solution.",
+    "verify": "Prove that an assignment's rubric is fair.",
+    "doctor": "Try this machine's sandboxes and say what each enforces.",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the judge's arrays are tiny; threads only cost time
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    parser = argparse.ArgumentParser(prog="grader", description="Grade numpy assignments in a sandbox.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        if argv[:1] == [name]:
+            module = importlib.import_module(f"grader.commands.{name}")
+            module.configure(subparser)
+    args = parser.parse_args(argv)
+    try:
+        return int(module.run(args))
+    except GraderError as error:
+        from grader.reports.text import printable
+
+        print(f"grader: {printable(str(error))}", file=sys.stderr)
+        return error.exit_code
+    except KeyboardInterrupt:
+        return 130
+    except Exception:
+        import traceback
+
+        traceback.print_exc()
+        print("grader: This is a fault of the grader, not of any submission.", file=sys.stderr)
+        return GraderFault.exit_code
