@@ -1,0 +1,1 @@
+"""Views of a Report: for a terminal, for a student's browser and for the instructor."""
