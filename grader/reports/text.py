@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from itertools import groupby
 from typing import TYPE_CHECKING
 
@@ -35,9 +36,10 @@ def one_line(text: str) -> str:
     return printable(text).replace("\n", "\\n").replace("\t", "\\t")
 
 
-def number(points: float) -> str:
-    """Points to at most four decimals, without trailing zeros."""
-    return f"{round(points, 4) + 0:.10g}"
+@lru_cache(maxsize=1024)
+def number(points: float | None) -> str:
+    """Points to at most four decimals, without trailing zeros. No score is no text."""
+    return "" if points is None else f"{round(points, 4) + 0:.10g}"
 
 
 def fraction(results: list[Result]) -> str:
