@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from grader.archive import MB
 from grader.errors import UnusableInput
@@ -35,18 +35,20 @@ def read_code(name: str, data: bytes) -> tuple[str, tuple[int, ...]]:
     return code, cells
 
 
-def outline(code: str, names: Iterable[str]) -> dict[str, bool]:
+def outline(code: str, names: Iterable[str], aliases: Mapping[str, Iterable[str]]) -> dict[str, bool]:
     """Those of the dotted names that the code defines, each with whether its body is more than a stub.
 
-    Case and underscores are ignored, and the last definition counts.
+    Case and underscores are ignored, an alias stands for its name, and the last definition counts.
     """
     wanted = {_fold(name): name for name in names}
+    usual = {_fold(alias): _fold(name) for name, others in aliases.items() for alias in others}
     classes: list[tuple[int, str]] = []
     found: dict[str, re.Match[str]] = {}
     for match in _DEFINITION.finditer(code):
         indent = len(match[1])
         owners = [owner for owner in classes if owner[0] < indent]
         key = _fold(match[3])
+        key = usual.get(key, key)
         if match[2] == "class":
             classes = [*owners, (indent, key)]
         elif owners:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -34,7 +34,7 @@ _CLUTTER = re.compile(
     r"(?:^|/)(?:(?:__MACOSX|__pycache__|site-packages|dist-packages|node_modules|lib/python3\.\d+"
     r"|\.ipynb_checkpoints|\.virtual_documents|\.history|\.git|\.DS_Store|Thumbs\.db|desktop\.ini)(?:/|$)|\._)"
 )
-_CODE = (".py", ".ipynb", ".zip")
+_CODE = (".py", ".ipynb", ".zip", ".py.txt", ".ipynb.txt", ".ipynb.json")
 _OTHER_ARCHIVES = (".rar", ".7z", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 _ZIPPED_DOCUMENTS = (".docx", ".pptx", ".xlsx", ".odt", ".pages", ".npz")
 _PERHAPS_CODE = re.compile(r"\.py|\.ipynb|\.txt$|\.json$|^[^.]*$")  # as browsers and mail rename code
@@ -68,6 +68,8 @@ class Wanted(Protocol):
     def names(self) -> Collection[str]: ...
     @property
     def stubs(self) -> Collection[str]: ...
+    @property
+    def aliases(self) -> Mapping[str, Collection[str]]: ...
 
 
 def read_submission(path: Path, assignment: Wanted) -> Submission:
@@ -167,7 +169,7 @@ class _Search:
 
     def _consider(self, submission: Submission) -> None:
         self.code_bytes += len(submission.text)
-        if bodies := outline(submission.text, self.assignment.names):
+        if bodies := outline(submission.text, self.assignment.names, self.assignment.aliases):
             written = frozenset(name for name in self.assignment.stubs if bodies.get(name))
             self.candidates.append(_Candidate(submission, frozenset(bodies), written))
 

@@ -100,7 +100,7 @@ def _mistakes(graded: list[Row]) -> str:
         _measure(
             f"{escape(said.most_common(1)[0][0])} <small><code>{escape(mistake_id)}</code></small>",
             f"{said.total():,} of {len(graded):,}",
-            bar(said.total() / len(graded), "warn"),
+            bar(said.total() / len(graded)),
         )
         for mistake_id, said in ranked
     ]
@@ -116,7 +116,7 @@ def _pass_rates(assignment: Rubric, graded: list[Row]) -> str:
     for index, check in enumerate(assignment.checks):
         passed = sum(count for points, count in patterns.items() if points[index] >= check.points)
         share = passed / len(graded)
-        tone = "good" if share >= 0.8 else "warn" if share >= 0.5 else "bad"
+        tone = "good" if share >= 0.8 else "" if share >= 0.5 else "bad"
         percent = 100 * passed // len(graded)  # rounded down, so that 100% means everyone
         label = f'<span title="{escape(check.id)}: {passed:,} passed">{escape(check.title)}</span>'
         grouped[check.group].append(_measure(label, f"{percent}%", bar(share, tone)))

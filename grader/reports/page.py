@@ -53,6 +53,7 @@ _CONTROLS = """
 .nng th,.nng td{border-bottom:1px solid var(--line);padding:8px 10px;text-align:left;vertical-align:top}
 .nng input,.nng select,.nng textarea,.nng button{font:inherit;color:inherit;background:var(--card);
 border:1px solid var(--muted);border-radius:8px;padding:8px 12px;max-width:100%}
+.nng ::placeholder{color:var(--muted)}
 .nng button{cursor:pointer;color:var(--accent);border-color:currentColor;font-weight:600}
 .nng button:disabled{cursor:default;color:var(--muted);opacity:.5}
 """

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from grader.report import Location, Picture, Report, Result
 from grader.reports.page import ROOT_CLASS, STYLE, bar, escape, page
-from grader.reports.text import STATUS_WORDS, UNCONFINED, folded, fraction, groups, number, tally
+from grader.reports.text import STATUS_WORDS, folded, fraction, groups, notices, number, tally
 
 _STYLE = """
 .nng .report{max-width:820px;margin:0 auto}
@@ -47,9 +47,6 @@ def report_fragment(report: Report) -> str:
 
 def _body(report: Report, extra_html: str = "") -> str:
     grouped = groups(report)
-    notices = [("bad", UNCONFINED)] if report.sandbox == "none" else []
-    notices += [("warn", f"For your instructor: {flag}") for flag in report.flags]
-    notices += [("", f"Note: {note}") for note in report.notes]
     parts = [
         f'<div class="report"><header class="card"><h1>{escape(report.title)}</h1>',
         f'<p class="muted">{escape(report.submission)}</p>',
@@ -57,7 +54,7 @@ def _body(report: Report, extra_html: str = "") -> str:
         f'<div>{tally(report)}</div><div class="totals">',
         *(_total(name, results) for name, results in grouped.items()),
         f"</div></header>{extra_html}",
-        *(f'<p class="notice {tone}">{escape(text)}</p>' for tone, text in notices),
+        *(f'<p class="notice {tone}">{escape(text)}</p>' for tone, text in notices(report)),
     ]
     for name, results in grouped.items():
         parts.append(

@@ -1,15 +1,17 @@
 """One student's report as text for a terminal."""
 
+import shutil
+import sys
 import textwrap
 
 from grader.report import Report, Result
 from grader.reports.text import (
     STATUS_WORDS,
-    UNCONFINED,
     details,
     folded,
     fraction,
     groups,
+    notices,
     number,
     one_line,
     printable,
@@ -19,14 +21,20 @@ from grader.reports.text import (
 _BOLD, _DIM, _RED, _GREEN, _YELLOW = "1", "2", "31", "32", "33"
 _MARKS = {"passed": ("✓", _GREEN), "not_implemented": ("○", _YELLOW), "blocked": ("-", _DIM)}
 _DETAIL_STYLES = {"hint": _YELLOW, "label": _DIM, "marked": _BOLD}
+_TONES = {"bad": _RED, "warn": _YELLOW}
 _ASCII = str.maketrans("✓✗○█░", "+xo#.")
 _BAR_WIDTH = 25
 
 _Line = list[tuple[str, str]]  # pieces of text, each after its style
 
 
-def render(report: Report, colour: bool = False, *, width: int = 100, encoding: str = "utf-8") -> str:
-    """The report, with prose wrapped to `width`, and with plain marks if `encoding` has no ticks."""
+def render(report: Report, colour: bool = False, *, width: int = 0, encoding: str = "") -> str:
+    """The report, with prose wrapped to `width`, and with plain marks if `encoding` has no ticks.
+
+    Both default to standard output's. Without colour the reader may be a program, so nothing is wrapped.
+    """
+    width = width or (min(shutil.get_terminal_size().columns, 110) if colour else sys.maxsize)
+    encoding = encoding or getattr(sys.stdout, "encoding", None) or "utf-8"
     lines: list[_Line] = [[(_BOLD, one_line(report.title)), (_DIM, f"  {one_line(report.submission)}")]]
     for name, results in groups(report).items():
         lines += [[], [(_BOLD, f"{one_line(name)}  {fraction(results)}")]]
@@ -37,13 +45,10 @@ def render(report: Report, colour: bool = False, *, width: int = 100, encoding: 
                 lines.append([])
             lines += current
             previous = current
-    notices = [("", f"Note: {note}") for note in report.notes]
-    notices += [(_YELLOW, f"For your instructor: {flag}") for flag in report.flags]
-    notices += [(_RED, UNCONFINED)] if report.sandbox == "none" else []
-    if notices:
+    if remarks := notices(report):
         lines.append([])
-    for style, notice in notices:
-        lines += [[(style, line)] for line in _wrap(one_line(notice), width, "", "  ")]
+    for tone, notice in remarks:
+        lines += [[(_TONES.get(tone, ""), line)] for line in _wrap(one_line(notice), width, "", "  ")]
     lines += [[], _score(report)]  # last, where it is still on the screen
     text = "\n".join(
         "".join(f"\x1b[{style}m{piece}\x1b[0m" if colour and style else piece for style, piece in line)

@@ -18,7 +18,6 @@ STATUS_WORDS = {
     "timeout": "ran out of time",
     "blocked": "blocked",
 }
-UNCONFINED = "This code ran without a sandbox."
 
 # Controls but tab and newline, direction overrides, line separators and lone surrogates.
 _UNPRINTABLE = re.compile(
@@ -67,6 +66,13 @@ def tally(report: Report) -> str:
     if passed == len(report.checks):
         return f"All {passed} checks passed."
     return f"{passed} of {len(report.checks)} checks passed."
+
+
+def notices(report: Report) -> list[tuple[str, str]]:
+    """What to say of the submission as a whole, each after its tone: "bad", "warn" or none."""
+    found = [("bad", "This code ran without a sandbox.")] if report.sandbox == "none" else []
+    found += [("warn", f"For your instructor: {flag}") for flag in report.flags if flag not in report.notes]
+    return found + [("warn" if note in report.flags else "", f"Note: {note}") for note in report.notes]
 
 
 def details(result: Result) -> list[tuple[str, str]]:
