@@ -9,3 +9,6 @@ class Settings(NamedTuple):
     python: str | None = None  # the interpreter for workers, if not this one
     allow: tuple[str, ...] = ()  # packages that students may import besides numpy
     image: str | None = None  # the base image of the Docker sandbox
+    # For a container that holds no other secret: lets the native sandbox do without Landlock, by running
+    # workers as a user who cannot enter these paths.
+    private: tuple[str, ...] | None = None

@@ -1,0 +1,24 @@
+"""The untrusted side: loads a submission and answers calls with plain data.
+
+This package needs only the standard library and numpy. It is imported under another name in a fresh
+interpreter, so its imports are relative, and it holds no expected value, point or verdict.
+"""
+
+import struct
+
+# Every message starts with: a number that the reply must echo, the payload's size, the call's time limit.
+HEADER = struct.Struct("<QIf")
+
+# Student code is compiled under this file name, which is how its frames are told from ours.
+FILENAME = "<submission>"
+
+MAX_REPLY_BYTES = 4 * 2**20
+MAX_MEMORY_BYTES = 512 * 2**20  # on top of what Python and numpy take
+MAX_PRINTED_CHARS = 1000
+MAX_SLEEP_S = 3.0
+TOO_LARGE = "returned a value that is far too large"
+
+
+def plain_name(name: str) -> str:
+    """The form in which names are compared: `totalCost` and `total_cost` are one name."""
+    return name.replace("_", "").lower()

@@ -1,0 +1,114 @@
+"""Compiles a submission into steps, one per top-level statement, without running any of it."""
+
+import __future__
+
+import ast
+from collections.abc import Iterator
+from types import CodeType
+from typing import NamedTuple
+
+from . import FILENAME, plain_name
+from .salvage import salvage
+
+DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
+# Annotations are never evaluated, so `data: pd.DataFrame` needs no pandas.
+FLAGS = __future__.annotations.compiler_flag
+
+
+class Step(NamedTuple):
+    line: int
+    role: str  # "definition"; "needed", if it sets something that a definition reads; or "stray"
+    binds: list[str]
+    code: CodeType
+
+
+class Program(NamedTuple):
+    steps: list[Step]
+    notes: list[tuple[int, str]]
+    lines: dict[str, int]  # where each function is defined, by plain dotted name
+
+
+def prepare(text: str, cells: list[int], stubs: list[str]) -> Program:
+    """Each notebook cell is compiled by itself, so that one cell's error stays in that cell."""
+    program = Program([], [], {})
+    plain_stubs = {plain_name(name) for name in stubs}
+    lines = text.split("\n")
+    starts = [line - 1 for line in cells] or [0]
+    for start, end in zip(starts, [*starts[1:], len(lines)], strict=True):
+        source = "\n".join(lines[start:end])
+        try:
+            steps = _compile(source, start, plain_stubs, program.lines)
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            source, notes = salvage(source)
+            program.notes.extend((start + line, note) for line, note in notes)
+            steps = _compile(source, start, plain_stubs, program.lines)
+        program.steps.extend(steps)
+    if any(step.role == "stray" for step in program.steps):
+        read = {name for step in program.steps if step.role != "stray" for name in _names(step.code)}
+        read.update(name.partition(".")[0] for name in stubs)
+        for index, step in enumerate(program.steps):
+            if step.role == "stray" and read.intersection(step.binds):
+                program.steps[index] = step._replace(role="needed")
+    return program
+
+
+def _compile(source: str, offset: int, stubs: set[str], lines: dict[str, int]) -> list[Step]:
+    steps = []
+    for statement in _statements(ast.parse("\n" * offset + source, FILENAME)):
+        for name, function in functions(statement):
+            lines[plain_name(name)] = function.lineno
+            if plain_name(name) in stubs and is_stub(function):
+                function.body = ast.parse("\n" * (function.lineno - 1) + "raise NotImplementedError").body
+        code = compile(ast.Module([statement], []), FILENAME, "exec", FLAGS, dont_inherit=True)
+        nodes = [statement] if isinstance(statement, DEFINITIONS) else list(ast.walk(statement))
+        defines = any(isinstance(node, DEFINITIONS) for node in nodes)
+        role = "definition" if isinstance(statement, DEFINITIONS) else "needed" if defines else "stray"
+        steps.append(Step(statement.lineno, role, [name for node in nodes for name in _binds(node)], code))
+    return steps
+
+
+def _statements(module: ast.Module) -> Iterator[ast.stmt]:
+    for statement in module.body:
+        if isinstance(statement, ast.Import):  # one absent package must not take the others with it
+            yield from (ast.copy_location(ast.Import([name]), statement) for name in statement.names)
+        elif not _does_nothing(statement):
+            yield statement
+
+
+def functions(statement: ast.stmt, prefix: str = "") -> Iterator[tuple[str, ast.FunctionDef]]:
+    if isinstance(statement, ast.FunctionDef):
+        yield prefix + statement.name, statement
+    elif isinstance(statement, ast.ClassDef):
+        for member in statement.body:
+            yield from functions(member, f"{prefix}{statement.name}.")
+
+
+def is_stub(function: ast.FunctionDef) -> bool:
+    return all(map(_does_nothing, function.body))
+
+
+def _does_nothing(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.Return):
+        return statement.value is None or getattr(statement.value, "value", 0) is None
+    if isinstance(statement, ast.Expr):
+        return isinstance(statement.value, ast.Constant)
+    return isinstance(statement, ast.Pass)
+
+
+def _binds(node: ast.AST) -> list[str]:
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return [name.asname or name.name.partition(".")[0] for name in node.names]
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        return [node.name]
+    if isinstance(getattr(node, "ctx", None), ast.Store):
+        while isinstance(node, ast.Attribute | ast.Subscript):
+            node = node.value
+        return [node.id] if isinstance(node, ast.Name) else []
+    return []
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)

@@ -1,0 +1,123 @@
+"""Plain data as bytes: a JSON outline, followed by the contents of its arrays.
+
+Plain data is None, booleans, numbers, strings, real arrays, and lists, tuples and dicts of those.
+Anything else crosses as an `Opaque` that carries only the name of its type.
+"""
+
+import json
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+DTYPES: dict[str, np.dtype[Any]] = {"f": np.dtype("<f8"), "i": np.dtype("<i8"), "b": np.dtype("?")}
+MAX_DIMENSIONS = 8
+MAX_ITEMS = 2**19
+
+
+class WireError(ValueError):
+    """The bytes are not a message, or the value is too large to become one."""
+
+
+class Opaque:
+    def __init__(self, kind: object) -> None:
+        self.kind = str(kind)[:60]
+
+    def __repr__(self) -> str:
+        return f"<{self.kind}>"
+
+
+class Outliner:
+    """Turns a value into what `json.dumps` takes, leaving the form of arrays to `store`."""
+
+    def __init__(self, store: Callable[[str, Any], Any]) -> None:
+        self.store = store
+        self.items_left = MAX_ITEMS // 4
+
+    def __call__(self, value: Any) -> Any:
+        self.items_left -= 1
+        if self.items_left < 0:
+            raise WireError("too many items")
+        if value is None or type(value) in (float, int, str, bool):
+            return value
+        if isinstance(value, np.ndarray | np.generic):
+            return self.array(np.asarray(value))
+        if isinstance(value, list):
+            return [self(item) for item in value]
+        if isinstance(value, tuple):
+            return {"(": [self(item) for item in value]}
+        if isinstance(value, Mapping):
+            return {str(key): self(item) for key, item in value.items()}
+        if isinstance(value, Iterator):
+            return [self(item) for item in value]
+        return {"?": value.kind if isinstance(value, Opaque) else type(value).__name__}
+
+    def array(self, array: Any) -> Any:
+        if array.size > MAX_ITEMS or array.ndim > MAX_DIMENSIONS:
+            raise WireError("too many items")
+        kind = array.dtype.kind.replace("u", "i")
+        if kind in "OU":
+            return self(array.tolist())
+        if kind not in DTYPES:
+            return {"?": f"array of {array.dtype}"}
+        array = array.astype(DTYPES[kind], copy=False)
+        return self.store(kind, array) if array.ndim else array.item()
+
+
+def restore(text: str | bytes, fetch: Callable[[Any], Any]) -> Any:
+    """The reverse of an `Outliner` and `json.dumps`; `fetch` reverses `store`."""
+
+    def untag(item: dict[str, Any]) -> Any:
+        if len(item) == 1:
+            if "$" in item:
+                return fetch(item["$"])
+            if "(" in item:
+                return tuple(item["("])
+            if "?" in item:
+                return Opaque(item["?"])
+        return item
+
+    return json.loads(text, object_hook=untag, parse_int=lambda n: int(n) if len(n) < 19 else float(n))
+
+
+class Packer:
+    """Builds one message. Values are copied as they are outlined, and must appear in it in that order."""
+
+    def __init__(self) -> None:
+        self.contents: list[bytes] = []
+        self.outline = Outliner(self._store)
+
+    def _store(self, kind: str, array: Any) -> Any:
+        self.contents.append(array.tobytes())
+        return {"$": [kind, *array.shape]}
+
+    def message(self, outline: Any, attachment: bytes = b"") -> bytes:
+        text = json.dumps(outline).encode()
+        return b"".join([len(text).to_bytes(4, "little"), text, *self.contents, attachment])
+
+
+def encode(value: Any, attachment: bytes = b"") -> bytes:
+    packer = Packer()
+    return packer.message(packer.outline(value), attachment)
+
+
+def decode(data: bytes) -> tuple[Any, bytes]:
+    """The value and the attachment. Any bytes give these or a WireError, in memory bounded by their size."""
+    start = end = 4 + int.from_bytes(data[:4], "little")
+
+    def fetch(spec: Any) -> Any:
+        nonlocal end
+        kind, *shape = spec
+        if len(shape) > MAX_DIMENSIONS or not all(type(n) is int and 0 <= n <= MAX_ITEMS for n in shape):
+            raise ValueError("bad shape")
+        if math.prod(n or 1 for n in shape) > MAX_ITEMS:
+            raise ValueError("too large")
+        array = np.frombuffer(data, DTYPES[kind], math.prod(shape), end)
+        end += array.nbytes
+        return array.reshape(shape).copy()
+
+    try:
+        return restore(data[4:start], fetch), data[end:]
+    except (ValueError, TypeError, KeyError, RecursionError, OverflowError) as error:
+        raise WireError(str(error)) from None
