@@ -1,0 +1,30 @@
+"""`grader check`."""
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from grader.commands import add_grading_options, settings_from
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("path", type=Path, metavar="PATH", help="a .py file, notebook, folder or zip")
+    parser.add_argument("--json", action="store_true", help="print the report as JSON")
+    add_grading_options(parser)
+
+
+def run(args: Namespace) -> int:
+    from grader.judge.grading import Grader
+
+    with Grader(settings_from(args)) as grader:
+        from grader.submission import read_submission
+
+        report = grader.grade(read_submission(args.path, grader.assignment))
+    if args.json:
+        print(report.to_json())
+    else:
+        from grader.reports.terminal import render
+
+        print(render(report, sys.stdout.isatty() and not os.environ.get("NO_COLOR")))
+    return 0 if report.score == report.max_score else 1

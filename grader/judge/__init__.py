@@ -1,0 +1,1 @@
+"""The trusted side: holds the cases, expected values and points, and never runs student code."""

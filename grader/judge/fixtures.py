@@ -1,0 +1,69 @@
+"""The generated files of an assignment: JSON in which an array is {"$": [kind, shape, items]}."""
+
+import json
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from grader.errors import AuthoringError
+from grader.judge.checks import Case
+from grader.judge.compare import flatten
+from grader.worker import wire
+
+FORMAT = 1
+
+
+def dumps(value: Any, digits: int = 17) -> str:
+    """Outputs are rounded, far inside the tolerance, so that a rebuild seldom changes the text."""
+
+    def store(kind: str, array: Any) -> Any:
+        items = array.ravel().tolist() if array.any() else 0
+        return {"$": [kind, array.shape, items]}
+
+    text = json.dumps(wire.Outliner(store)(value))
+    rounded = json.loads(text, parse_float=lambda number: float(f"{float(number):.{digits}g}"))
+    return json.dumps(rounded, separators=(",", ":"))
+
+
+def _fetch(spec: Any) -> Any:
+    kind, shape, items = spec
+    return np.array(items, wire.DTYPES[kind]).reshape(shape) if items else np.zeros(shape, wire.DTYPES[kind])
+
+
+def loads(text: str | bytes) -> Any:
+    return wire.restore(text, _fetch)
+
+
+def document(content: dict[str, Any]) -> str:
+    """A whole file, with one entry on each line so that changes can be read."""
+    entries = {"format": FORMAT, **content}
+    return "{\n" + ",\n".join(f"{json.dumps(k)}: {dumps(v)}" for k, v in entries.items()) + "\n}\n"
+
+
+def read(path: Path) -> dict[str, Any]:
+    try:
+        content: dict[str, Any] = loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise AuthoringError(f"{path} cannot be read ({error}). Run `grader build`.") from None
+    if content.get("format") != FORMAT:
+        raise AuthoringError(f"{path} is not in format {FORMAT}; a newer grader may have written it.")
+    return content
+
+
+class Stored:
+    """One Calls under one seed: its cases, the solution's answers, and the seed of the student's generators."""
+
+    def __init__(self, cases: list[Case], answers: list[Any], seed: int) -> None:
+        self.cases, self.answers, self.seed = cases, answers, seed
+        self.requests: dict[str, bytes] = {}  # encoded once, sent for every submission
+
+    @cached_property
+    def numbers(self) -> list[Any]:
+        return [flatten(answer) for answer in self.answers]
+
+
+def case_set(content: dict[str, Any]) -> dict[str, Stored]:
+    """The Stored of each Calls, by name, from the content of public.json or hidden.json."""
+    return {key[6:]: Stored(**entry) for key, entry in content.items() if key.startswith("calls:")}

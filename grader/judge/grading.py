@@ -1,0 +1,82 @@
+"""The one grading path: a Submission goes in and a Report comes out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from grader.errors import GraderFault
+from grader.report import Report
+from grader.sandbox import Sandbox, open_sandbox
+from grader.settings import Settings
+
+if TYPE_CHECKING:
+    from grader.judge.assignment import Assignment
+    from grader.judge.fixtures import Stored
+    from grader.judge.session import Session
+    from grader.submission import Submission
+
+
+class Grader:
+    """Holds an assignment and a warm sandbox. Use one per process or thread.
+
+    Modules that need numpy are imported late, so that the judge and the sandbox load it side by side.
+    """
+
+    assignment: Assignment
+
+    def __init__(self, settings: Settings, assignment: Assignment | None = None) -> None:
+        self.settings = settings
+        self._support = b""
+
+        def load() -> None:
+            from grader.judge import results  # noqa: F401
+            from grader.judge.assignment import load_assignment
+
+            self.assignment = assignment or load_assignment(settings.assignment)
+            if assignment is None:
+                _ = self.assignment.hidden, self.assignment.rubric
+
+        self._sandbox: Sandbox | None = open_sandbox(settings, meanwhile=load)
+        self.environment = {"sandbox": self._sandbox.name, **self._sandbox.ready()}
+
+    def __enter__(self) -> Grader:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        sandbox, self._sandbox = self._sandbox, None
+        if sandbox:
+            sandbox.close()
+
+    def grade(self, submission: Submission, cases: dict[str, Stored] | None = None) -> Report:
+        """Decides on `cases`, by default the hidden ones. Every message comes from the public cases."""
+        from grader.judge.results import make_report
+
+        deciding = cases or self.assignment.hidden or self.assignment.public
+        with self.session(submission) as session:
+            return make_report(self.assignment, session, submission, deciding, self.environment)
+
+    @contextmanager
+    def session(self, submission: Submission) -> Iterator[Session]:
+        """A submission, loaded. After a fault the sandbox is dropped, and the next session opens another."""
+        from grader.judge.session import Session, compile_support
+
+        try:
+            self._sandbox = self._sandbox or open_sandbox(
+                self.settings._replace(sandbox=self.environment["sandbox"])
+            )
+            self._support = self._support or compile_support(self._sandbox, self.assignment)
+            session = Session(self._sandbox, self.assignment, self._support, submission)
+            try:
+                yield session
+            finally:
+                session.close()
+        except (GraderFault, OSError) as error:
+            self.close()
+            if isinstance(error, OSError):
+                raise GraderFault(f"The sandbox failed: {error}") from error
+            raise

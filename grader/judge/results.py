@@ -1,0 +1,110 @@
+"""Runs an assignment's checks on a loaded submission, and writes the Report."""
+
+from bisect import bisect_right
+
+from grader.judge.assignment import Assignment, total
+from grader.judge.checks import Check, Failure
+from grader.judge.fixtures import Stored
+from grader.judge.session import Session
+from grader.judge.trial import Trial
+from grader.report import Location, Report, Result
+from grader.submission import Submission
+from grader.worker import plain_name
+
+MAX_NOTES = 12
+CONTEXT_LINES = 3
+ONLY_HIDDEN = (
+    "This passes on the public cases, but not on the hidden ones, which differ only in their random numbers. "
+    "It must work for any input."
+)
+OLD_NUMPY = (
+    "The code uses a one-element array as a number, as in float(a[i]). That works on numpy 1.26 and raises "
+    "from numpy 2.4 on. It was graded as on the older numpy version; .item() works on all."
+)
+
+
+def make_report(
+    assignment: Assignment,
+    session: Session,
+    submission: Submission,
+    deciding: dict[str, Stored],
+    environment: dict[str, str],
+) -> Report:
+    is_public = not assignment.hidden or deciding is vars(assignment).get("public")
+    trial = Trial(assignment, session, deciding, explaining=is_public)
+    failed = [check.id for check in assignment.checks if not trial.passed(check.id)]
+    if failed and not is_public:
+        # Only pass or fail crosses over. What the student reads comes from a worker that saw no hidden case.
+        session.start_afresh()
+        trial = Trial(assignment, session, assignment.public, explaining=True, decided=trial.decided)
+    failures = {id: trial.failure(id) or Failure(ONLY_HIDDEN) for id in failed}
+    results = [_result(check, failures.get(check.id), session, submission) for check in assignment.checks]
+    flagged = {failure.flag: id for id, failure in reversed(failures.items()) if failure.flag}
+    old_numpy = [OLD_NUMPY] * session.lenient
+    return Report(
+        assignment=assignment.id,
+        title=assignment.title,
+        score=total(result.points for result in results),
+        max_score=assignment.max_score,
+        submission=submission.name,
+        submission_sha256=submission.sha256,
+        rubric=assignment.rubric,
+        notes=[*submission.notes, *_notes(session, submission), *old_numpy],
+        flags=[
+            *submission.flags,
+            *(f"The code for {id} {flag}." for flag, id in flagged.items()),
+            *old_numpy,
+        ],
+        checks=results,
+        **environment,
+    )
+
+
+def _result(check: Check, failure: Failure | None, session: Session, submission: Submission) -> Result:
+    if failure is None:
+        return Result(check.id, check.title, check.group, "passed", check.points, check.points)
+    location = _locate(
+        failure.line or session.definitions.get(plain_name(failure.about), 0), session, submission
+    )
+    headline, newline, detail = failure.message.partition("\n")
+    if location and failure.line and failure.status != "not_implemented":
+        headline += f" See {location.label}."
+    mistake_id, mistake = failure.mistake or (None, None)
+    return Result(
+        check.id,
+        check.title,
+        check.group,
+        failure.status,
+        0,
+        check.points,
+        headline + newline + detail,
+        mistake,
+        mistake_id,
+        location,
+        failure.printed,
+        failure.picture,
+    )
+
+
+def _locate(line: int, session: Session, submission: Submission) -> Location | None:
+    if not 0 < line <= len(session.source):
+        return None
+    cell = bisect_right(submission.cells, line)
+    start = submission.cells[cell - 1] if cell else 1
+    end = submission.cells[cell] if cell < len(submission.cells) else len(session.source) + 1
+    first, last = max(start, line - CONTEXT_LINES), min(end - 1, line + CONTEXT_LINES)
+    number = line - start + 1
+    label = f"cell {cell}, line {number}" if cell else f"line {number}"
+    return Location(
+        label, number, first - start + 1, [text[:200] for text in session.source[first - 1 : last]]
+    )
+
+
+def _notes(session: Session, submission: Submission) -> list[str]:
+    notes = []
+    for line, text in sorted(set(session.notes))[:MAX_NOTES]:
+        location = _locate(line, session, submission)
+        notes.append(f"{location.label.capitalize() if location else 'A line'} {text.replace('..', '.')}")
+    if len(session.notes) > MAX_NOTES:
+        notes.append(f"{len(session.notes) - MAX_NOTES} more lines had such problems.")
+    return notes + [f"{spelling} was taken to mean {name}." for name, spelling in session.spellings]

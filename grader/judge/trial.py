@@ -1,0 +1,223 @@
+"""A Trial: one submission meeting one set of cases. It is what a check works with."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from grader.errors import GraderError, GraderFault
+from grader.judge import diagnose
+from grader.judge.assignment import Assignment
+from grader.judge.checks import Calls, Case, Failure, Mistake
+from grader.judge.compare import Mismatch, conform, difference, flatten, within
+from grader.judge.display import show
+from grader.judge.fixtures import Stored
+from grader.judge.session import Problem, Reply, Session
+from grader.worker import plain_name, wire
+
+T = TypeVar("T")
+Where = Callable[[Case], object] | None
+
+
+@dataclass(frozen=True)
+class Observation:
+    """One call. `value` has the type and shape of the solution's answer, and is finite."""
+
+    calls: Calls
+    index: int
+    case: Case
+    value: Any
+    expected: Any  # for random calls, zeros of the right shapes
+    numbers: Any  # `value` as one vector
+    printed: str
+
+    def failure(self, clause: str, mistake: Mistake | None = None) -> Failure:
+        """A Failure whose message describes this call and goes on with `clause`."""
+        return _failure(self.calls, self.case, clause, self.printed, mistake)
+
+
+def _failure(calls: Calls, case: Case, clause: str, printed: str, mistake: Mistake | None = None) -> Failure:
+    shown = {name: value if isinstance(value, str) else show(value) for name, value in case.items()}
+    if calls.show:
+        message = f"{calls.show.format_map(shown)} {clause}"
+    else:
+        headline, _, detail = clause.partition("\n")
+        inputs = [f"  {name + ' =':<8} {text}" for name, text in shown.items()]
+        message = "\n".join([f"{calls.about}({', '.join(case)}) {headline}", *inputs, detail]).rstrip()
+    return Failure(message, mistake, about=calls.about, printed=printed)
+
+
+def call_request(calls: Calls, stored: Stored, indices: list[int], extra: Case) -> bytes:
+    extra = dict(extra)
+    probe = extra.pop("probe", calls.probe)
+    arguments = {
+        "target": probe or calls.about,
+        "probe": bool(probe),
+        "cases": [{**stored.cases[index], **extra} for index in indices],
+        "seeds": [stored.seed + 100 * index for index in indices],
+    }
+    return wire.encode(["call", arguments])
+
+
+class Trial:
+    """Replies are remembered, so checks that make the same calls share one run of them."""
+
+    def __init__(
+        self,
+        assignment: Assignment,
+        session: Session,
+        cases: dict[str, Stored],
+        explaining: bool,
+        decided: dict[str, bool] | None = None,
+    ) -> None:
+        self.explaining = explaining  # whether the student will read this trial's messages
+        self.decided = decided or {}
+        self._assignment, self._session, self._cases = assignment, session, cases
+        self._outcomes: dict[object, tuple[Any, Failure | None]] = {}
+
+    def observe(self, calls: Calls, where: Where = None, **extra: Any) -> list[Observation]:
+        """Makes the calls (those whose case `where` accepts), passing `extra` to the probe as well.
+
+        `probe="name"` routes them through another probe. Raises Failure if one raises, hangs, or gives
+        the wrong type or shape, or numbers that are not finite.
+        """
+        stored = self._cases[calls.name]
+        indices = [index for index, case in enumerate(stored.cases) if where is None or where(case)]
+        if not indices:
+            raise ValueError(f"`where` accepts no case of {calls.name}")
+        key = f"{calls.name}{indices}{sorted(extra.items())}"
+        if "array" in key:  # its text may be abridged
+            key += wire.encode(extra).hex()
+        return self._remembered(key, lambda: self._observe(calls, stored, indices, extra, key))
+
+    def match(self, calls: Calls, where: Where = None, **extra: Any) -> None:
+        """As `observe`, and also raises Failure unless every value is the solution's."""
+        observations = self.observe(calls, where, **extra)
+        numbers = self._cases[calls.name].numbers
+        wrong = next(
+            (seen for seen in observations if not within(seen.numbers, numbers[seen.index]).all()), None
+        )
+        if wrong is None:
+            return
+        if not self.explaining:
+            raise Failure("")
+        mistake = self._lookalike(
+            calls, {seen.index: seen.value for seen in observations}
+        ) or diagnose.by_numbers(
+            np.concatenate([seen.numbers for seen in observations]),
+            np.concatenate([numbers[seen.index] for seen in observations]),
+        )
+        failure = wrong.failure(difference(wrong.value, wrong.expected), mistake)
+        raise replace(failure, evidence=(calls, extra))
+
+    def matches(self, calls: Calls, where: Where = None, **extra: Any) -> bool:
+        """Whether `match` would pass."""
+        try:
+            observations = self.observe(calls, where, **extra)
+        except Failure:
+            return False
+        numbers = self._cases[calls.name].numbers
+        return all(within(seen.numbers, numbers[seen.index]).all() for seen in observations)
+
+    def stored(self, calls: Calls) -> list[tuple[Case, Any]]:
+        """Each case with the solution's answer."""
+        stored = self._cases[calls.name]
+        return list(zip(stored.cases, stored.answers, strict=True))
+
+    def once(self, helper: Callable[[Trial], T]) -> T:
+        """`helper(trial)`, worked out only once for all checks. A Failure is remembered too."""
+        return self._remembered(helper, lambda: helper(self))
+
+    def passed(self, check_id: str) -> bool:
+        if check_id not in self.decided:
+            self.decided[check_id] = self.failure(check_id) is None
+        return self.decided[check_id]
+
+    def require(self, check_id: str, why: str = "") -> None:
+        """Blocks this check unless the other passed."""
+        if not self.passed(check_id):
+            raise self.blocked(check_id, why)
+
+    def blocked(self, check_id: str, why: str = "") -> Failure:
+        return Failure(f"Needs {check_id} to pass first{why and ': ' + why}.", status="blocked")
+
+    def failure(self, check_id: str) -> Failure | None:
+        """Runs a check on this trial's cases."""
+        judge = self._assignment.every_check[check_id].judge
+        try:
+            with np.errstate(all="ignore"):
+                self._remembered(("check", check_id), lambda: judge(self))
+        except Failure as failure:
+            return failure
+        except GraderError:
+            raise
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            own = [
+                frame for frame in frames if frame.filename.startswith(str(self._assignment.folder))
+            ] or frames
+            place = f"{own[-1].filename}, line {own[-1].lineno}"
+            raise GraderFault(
+                f"The check {check_id} broke at {place}: {error!r}. No score was given."
+            ) from error
+        return None
+
+    def _remembered(self, key: object, compute: Callable[[], T]) -> T:
+        if key not in self._outcomes:
+            try:
+                self._outcomes[key] = compute(), None
+            except Failure as raised:
+                self._outcomes[key] = None, raised
+        value: T
+        value, failure = self._outcomes[key]
+        if failure:
+            raise replace(failure)
+        return value
+
+    def _observe(
+        self, calls: Calls, stored: Stored, indices: list[int], extra: Case, key: str
+    ) -> list[Observation]:
+        if key not in stored.requests:
+            stored.requests[key] = call_request(calls, stored, indices, extra)
+        reply = self._session.call(stored.requests[key], len(indices))
+        if reply.problem:
+            raise self._problem(calls, stored.cases[indices[len(reply.values)]], reply, reply.problem)
+        observations = []
+        for index, claim, printed in zip(indices, reply.values, reply.printed, strict=True):
+            case, expected = stored.cases[index], stored.answers[index]
+            try:
+                value = conform(claim, expected)
+            except Mismatch as mismatch:
+                mistake = self._lookalike(calls, dict(zip(indices, reply.values, strict=True)))
+                failure = _failure(
+                    calls, case, f"{mismatch}.", printed, mistake or diagnose.by_form(mismatch)
+                )
+                raise replace(failure, evidence=(calls, extra)) from None
+            seen = Observation(calls, index, case, value, expected, flatten(value), printed)
+            if not np.isfinite(seen.numbers).all():
+                raise seen.failure(difference(value, expected, only_finite=True), diagnose.NOT_FINITE)
+            observations.append(seen)
+        return observations
+
+    def _problem(self, calls: Calls, case: Case, reply: Reply, problem: Problem) -> Failure:
+        if problem.text:
+            clause = problem.text + ("" if problem.text[-1] in ".?" else ".")
+            failure = _failure(calls, case, clause, reply.printed[-1])
+        else:
+            definitions = self._session.definitions
+            before = [
+                n for n in self._assignment.names if 0 < definitions.get(plain_name(n), 0) <= problem.line
+            ]
+            stub = max(before, key=lambda name: definitions[plain_name(name)], default=calls.about)
+            needs = "" if stub == calls.about else f" needs {stub}, which"
+            failure = Failure(f"{calls.about}{needs} is not implemented yet.", about=calls.about)
+        return replace(failure, status=problem.status, line=problem.line, flag=problem.flag)
+
+    def _lookalike(self, calls: Calls, values: dict[int, Any]) -> Mistake | None:
+        if not self.explaining or calls.random:
+            return None
+        return diagnose.by_lookalike(values, self._assignment.lookalikes.get(calls.name, []))
