@@ -1,0 +1,1 @@
+"""What an instructor does to an assignment: build it, verify it, and package it."""

@@ -1,0 +1,223 @@
+"""Generates an assignment's fixtures and template from its solution."""
+
+import secrets
+import zlib
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from grader.authoring.catalogue import load_catalogue
+from grader.authoring.template import split
+from grader.errors import AuthoringError, UnusableInput
+from grader.judge import fixtures
+from grader.judge.assignment import Assignment, authoring_error, load_assignment, place_of_function
+from grader.judge.checks import Calls, Case
+from grader.judge.compare import agree, flatten
+from grader.judge.fixtures import Stored
+from grader.judge.grading import Grader
+from grader.judge.layout import Layout, locate, points_of, read_config
+from grader.judge.session import Session
+from grader.judge.trial import Trial, call_request
+from grader.settings import Settings
+from grader.submission import Submission
+from grader.worker.wire import Opaque
+
+PUBLIC_SEED = 0
+DIGITS = 9
+
+
+def generate(settings: Settings, seed: int | None = None) -> dict[Path, str]:
+    """The text of every generated file. Without `seed`, the hidden seed stays what it was."""
+    layout = locate(settings.assignment)
+    if seed is None:
+        seed = _hidden_seed(layout)
+    if seed <= PUBLIC_SEED:
+        raise UnusableInput("The hidden seed must be a positive whole number.")
+    if layout.extension:
+        assignment = load_assignment(settings.assignment)
+        with Grader(settings, assignment) as grader:
+            return {layout.own_hidden: fixtures.document(make_cases(grader, seed))}
+    manifest = _manifest(layout)
+    assignment = Assignment(layout, manifest)
+    manifest["points"] = points_of(layout.folder, assignment.every_check)
+    _compile_probes(assignment)
+    with Grader(settings, assignment) as grader:
+        public, hidden = make_cases(grader, PUBLIC_SEED), make_cases(grader, seed)
+        assignment.public, assignment.lookalikes = fixtures.case_set(public), {}
+        lookalikes = _lookalikes(grader)
+        for content in (public, hidden):
+            _require_full_marks(grader, fixtures.case_set(content))
+    return {
+        layout.fixtures / "public.json": fixtures.document(public),
+        layout.fixtures / "hidden.json": fixtures.document(hidden),
+        layout.fixtures / "lookalikes.json": fixtures.document(lookalikes),
+        layout.fixtures / "manifest.json": fixtures.document(manifest),
+        layout.template / assignment.filename: assignment.template,
+    }
+
+
+def is_current(path: Path, text: str) -> bool:
+    """Whether a file holds `text`, allowing for the last digits that differ between machines."""
+    old = path.read_text(encoding="utf-8") if path.exists() else None
+    if old is None or old == text or path.suffix != ".json":
+        return old == text
+    try:
+        return agree(fixtures.loads(old), fixtures.loads(text))
+    except ValueError:
+        return False
+
+
+def _hidden_seed(layout: Layout) -> int:
+    if layout.own_hidden.exists():
+        return int(fixtures.read(layout.own_hidden)["seed"])
+    return int(read_config(layout.extension or layout.folder).get("hidden_seed") or secrets.randbits(53))
+
+
+def _manifest(layout: Layout) -> dict[str, Any]:
+    config, parts = read_config(layout.folder), split(layout.folder / "solution.py")
+    filename = config.get("filename", f"{layout.id}.py")
+    if Path(filename).name != filename or not filename.endswith(".py"):
+        raise AuthoringError(
+            f"{layout.folder / 'assignment.toml'}: filename must be a plain name that ends in .py."
+        )
+    return {
+        "id": layout.id,
+        "title": config.get("title", layout.id),
+        "filename": filename,
+        "aliases": config.get("aliases", {}),
+        "points": {},
+        "hidden": True,
+        "source": layout.source_digest(),
+        "names": parts.names,
+        "stubs": parts.stubs,
+        "template": parts.template,
+    }
+
+
+def _compile_probes(assignment: Assignment) -> None:
+    try:
+        compile(assignment.probes, assignment.folder / "probes.py", "exec")
+    except SyntaxError as error:
+        raise authoring_error(error, assignment.folder) from None
+
+
+def _solution(assignment: Assignment) -> Submission:
+    """With its markers, so that line numbers in errors are the file's."""
+    return Submission("solution.py", (assignment.folder / "solution.py").read_text(encoding="utf-8-sig"))
+
+
+def make_cases(grader: Grader, seed: int) -> dict[str, Any]:
+    """The content of a fixture file: inputs drawn under `seed`, and the solution's answers to them."""
+    assignment = grader.assignment
+    content: dict[str, Any] = {"source": assignment.manifest["source"], "seed": seed}
+    with grader.session(_solution(assignment)) as session:
+        for line, text in session.notes:
+            raise AuthoringError(f"{assignment.folder / 'solution.py'}, line {line} {text}")
+        for name, calls in assignment.calls.items():
+            rng = np.random.default_rng([seed, zlib.crc32(calls.cases.__name__.encode())])
+            stored = Stored([], [], int(rng.integers(2**31)))
+            try:
+                # Copied one by one: a generator may go on to change what it has yielded.
+                stored.cases = [fixtures.loads(fixtures.dumps(case)) for case in calls.cases(rng)]
+            except Exception as error:
+                raise authoring_error(error, assignment.folder) from None
+            stored.answers = _answers(assignment, session, calls, stored)
+            content[f"calls:{name}"] = {"cases": stored.cases, "answers": stored.answers, "seed": stored.seed}
+    return content
+
+
+def _answers(assignment: Assignment, session: Session, calls: Calls, stored: Stored) -> list[Any]:
+    place = place_of_function(calls.cases)
+    if not stored.cases or not all(isinstance(case, dict) for case in stored.cases):
+        raise AuthoringError(f"{place}: yield at least one dict of arguments.")
+    if opaque := next(_opaque(stored.cases), None):
+        raise AuthoringError(f"{place}: an argument holds a {opaque.kind}; pass plain data, or use a probe.")
+    indices = list(range(len(stored.cases)))
+    reply = session.call(call_request(calls, stored, indices, {}), len(indices))
+    if reply.problem:
+        line = (
+            f" See {assignment.folder / 'solution.py'}, line {reply.problem.line}."
+            if reply.problem.line
+            else ""
+        )
+        called = f"the probe {calls.probe}" if calls.probe else f"the solution's {calls.about}"
+        raise AuthoringError(f"{place}: {called} {reply.problem.text or 'is not implemented'}.{line}")
+    for answer in reply.values:
+        if answer is None or any(_opaque(answer)) or not np.isfinite(flatten(answer)).all():
+            raise AuthoringError(
+                f"{place}: the solution must answer with finite, plain data, not {answer!r:.200}."
+            )
+    if calls.random:
+        return [_zeroed(answer) for answer in reply.values]
+    again = session.call(
+        call_request(calls, Stored(stored.cases, [], stored.seed + 1), indices, {}), len(indices)
+    )
+    if not agree(again.values, reply.values):
+        raise AuthoringError(f"{place}: the solution's answer is random; declare the calls with random=True.")
+    return list(fixtures.loads(fixtures.dumps(reply.values, DIGITS)))
+
+
+def _opaque(value: Any) -> Iterator[Opaque]:
+    if isinstance(value, Opaque):
+        yield value
+    elif isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _opaque(item)
+
+
+def _zeroed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _zeroed(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_zeroed(item) for item in value]
+    return np.zeros(np.shape(value))[()] if isinstance(value, np.ndarray | float | int) else value
+
+
+def _require_full_marks(grader: Grader, cases: dict[str, Stored]) -> None:
+    assignment = grader.assignment
+    with grader.session(_solution(assignment)) as session:
+        trial = Trial(assignment, session, cases, explaining=True)
+        for id, check in assignment.every_check.items():
+            if failure := trial.failure(id):
+                raise AuthoringError(
+                    f"{place_of_function(check.judge)}: the solution fails {id}: {failure.message}"
+                )
+
+
+def _lookalikes(grader: Grader) -> dict[str, list[dict[str, Any]]]:
+    """What each known mistake, and each other function of the solution, answers to the public cases.
+
+    Diagnosis compares a student's answers with these, so a kit gives hints without holding any source.
+    """
+    assignment = grader.assignment
+    found: dict[str, list[dict[str, Any]]] = {}
+
+    def record(session: Session, calls: Calls, extra: Case, id: str, text: str, rank: int) -> None:
+        stored = assignment.public[calls.name]
+        replies = [session.call(call_request(calls, stored, [i], extra), 1) for i in range(len(stored.cases))]
+        values = [reply.values[0] if reply.values else None for reply in replies]
+        values = [None if any(_opaque(v)) or not np.isfinite(flatten(v)).all() else v for v in values]
+        known = found.setdefault(calls.name, [])
+        is_new = rank or all(other["id"] != id for other in known)
+        if is_new and any(value is not None for value in values) and not agree(values, stored.answers):
+            values = fixtures.loads(fixtures.dumps(values, 7))
+            known.append({"id": id, "text": text, "rank": rank, "values": values})
+
+    for sample in load_catalogue(assignment).mistakes:
+        if sample.hint:
+            with grader.session(sample.submission) as session:
+                trial = Trial(assignment, session, assignment.public, explaining=True)
+                for failure in map(trial.failure, sorted(sample.fails)):
+                    if failure and failure.evidence:
+                        record(session, *failure.evidence, sample.id, sample.hint, rank=0)
+    plain = [calls for calls in assignment.calls.values() if not calls.probe and not calls.random]
+    with grader.session(_solution(assignment)) as session:
+        for calls in plain:
+            for other in assignment.names:
+                text = f"This is what {other} should return, not {calls.about}."
+                is_sibling = other.rpartition(".")[0] == calls.about.rpartition(".")[0]
+                record(session, replace(calls, about=other), {}, "other-function", text, rank=2 - is_sibling)
+    return {name: known for name, known in found.items() if known}
