@@ -1,0 +1,278 @@
+"""The eleven dropout rules, each judged from outside and by itself."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from grader.judge.checks import Check, Failure, Mistake
+
+from . import evidence as runs
+from . import masks
+from .evidence import ARCHITECTURES, Evidence, main_evidence, of_depth, sees_dropout
+from .masks import fault
+from .reading import ZERO, near
+from .regularization import decays, first_case, penalties
+from .rig import outcome, short_run, way_to_train
+
+GROUP = "Dropout"
+CALLS = [runs.trainings, runs.histories, runs.evaluations, runs.decays_with_dropout]
+
+
+def plain_step(evidence):
+    """The layers of the step without dropout, if its forward pass and its update can be read."""
+    step = evidence.read[0]
+    if step and not step.weights_touched and all(layer.site == "nothing" for layer in step.layers):
+        return step.layers
+    return None
+
+
+def watched(trial, needs_masks=True):
+    """The main evidence, if it is good enough for rules other than dropout.forward."""
+    if not sees_dropout(trial):
+        raise trial.blocked("dropout.forward", "no dropout was seen in training")
+    evidence = trial.once(main_evidence)
+    if needs_masks and not (evidence.masked and plain_step(evidence)):
+        raise trial.blocked("dropout.forward", "no mask could be read from the training step")
+    return evidence
+
+
+def rule(name, points):
+    """A check whose failure, if it is the first among these rules, comes with a picture of the masks."""
+
+    def decorate(judge):
+        def run(trial):
+            try:
+                judge(trial)
+            except Failure as failure:
+                earlier = CHECKS[: [check.judge for check in CHECKS].index(run)]
+                is_first = trial.explaining and all(trial.passed(check.id) for check in earlier)
+                if is_first and failure.status == "failed" and sees_dropout(trial):
+                    failure.picture = runs.picture(trial, trial.once(main_evidence).depth)
+                raise
+
+        return Check(f"dropout.{name}", judge.__doc__.partition("\n")[0], points, run)
+
+    return decorate
+
+
+@rule("forward", 4)
+def forward(trial):
+    """The mask multiplies the activation, and the next layer receives the result."""
+    way = trial.once(way_to_train)
+    if "backprop" in way["stand_ins"]:
+        raise trial.blocked("network.backprop", "dropout is watched in training")
+    evidence = trial.once(main_evidence)
+    if evidence is None:
+        message = "SGD made the same step with dropoutpercent 0.25 and 0.75 as with 0"
+        gaps = outcome(trial, runs.evaluations, of_depth(2), skip=["total_cost", "accuracy"], **way)
+        if np.any(gaps):
+            hint = "Dropout shows in feedforward but not in training, which has a forward pass of its own."
+            raise Failure(f"{message}.", Mistake("dropout-not-in-training", hint), about="Network.backprop")
+        raise Failure(
+            f"{message}: dropout is not implemented yet.", None, "not_implemented", "Network.backprop"
+        )
+    if not plain_step(evidence):
+        raise trial.blocked("network.training", "masks are read from a training step")
+    masks.forward(evidence)
+
+
+@rule("count", 4)
+def count(trial):
+    """Exactly the share p of each hidden layer is kept."""
+    masks.count(watched(trial))
+
+
+@rule("sampler", 2)
+def sampler(trial):
+    """The units are chosen with random.sample."""
+    evidence = watched(trial, needs_masks=False)
+    if not evidence.changes[1]["sampled"]:
+        hint = "The masks do not come from the standard library's random.sample, which picks an exact number of units."
+        raise fault(
+            evidence, "never called random.sample; expected it to choose the units.", "other-sampler", hint
+        )
+    if not evidence.differ(1, 2):
+        hint = "random.sample is called, but the masks do not depend on what it returns."
+        raise fault(
+            evidence, "made the same step when random.sample chose other units.", "sample-unused", hint
+        )
+    for all_units, all_but_one in evidence.changes[1]["offered"]:
+        if all_but_one and not all_units:
+            hint = "random.sample is offered one unit fewer than the layer has, so one unit never varies."
+            raise fault(
+                evidence, "chose among too few units; expected the whole layer.", "short-population", hint
+            )
+
+
+@rule("scale", 4)
+def scale(trial):
+    """Kept activations are multiplied by 1/p."""
+    evidence = watched(trial)
+    if not any(layer.scale for _, _, layer in evidence.telling):
+        raise fault(evidence, "multiplied the kept units by different amounts; expected 1/p for all.")
+    masks.scale(evidence)
+
+
+@rule("backward", 5)
+def backward(trial):
+    """The same mask multiplies the layer's delta on the way back."""
+    evidence = watched(trial)
+    masks.backward(evidence, exact=all(near(layer.scale, 1) for layer in plain_step(evidence)))
+
+
+def batch_evidence(trial):
+    return Evidence(trial, watched(trial).depth, "batches")
+
+
+def as_one_step(trial, step):
+    """For each hidden layer that single steps show clearly: whether `step` shows one mask there too.
+
+    Copies of one example under one mask add up to a single step. Under several masks they do not.
+    """
+    clear = {index: layer.site for _, index, layer in watched(trial).telling if layer.scale}
+    if not clear:
+        raise trial.blocked("dropout.scale", "the masks could not be read")
+    layers = {index: step and not step.weights_touched and step.layers[index] for index in clear}
+    return [
+        bool(one and one.site == clear[i] and one.scale and one.count < one.width)
+        for i, one in layers.items()
+    ]
+
+
+@rule("same_in_batch", 3)
+def same_in_batch(trial):
+    """All examples of a mini-batch use the same masks."""
+    evidence = trial.once(batch_evidence)
+    if not all(as_one_step(trial, evidence.read[0])) and not trial.matches(
+        short_run, **trial.once(way_to_train)
+    ):
+        evidence = Evidence(trial, evidence.depth, "creeping batch")  # in case it steps after each example
+    if not all(as_one_step(trial, evidence.read[0])):
+        hint = "The mask changed from one example to the next, inside one mini-batch."
+        clause = "used several masks for one mini-batch of 3 examples; expected one."
+        raise replace(fault(evidence, clause, "per-example", hint), about="Network.update_mini_batch")
+
+
+@rule("fresh_per_batch", 2)
+def fresh_per_batch(trial):
+    """Every mini-batch gets new masks."""
+    evidence = trial.once(batch_evidence)
+    over_batches, over_epochs = (any(as_one_step(trial, step)) for step in evidence.read[1:3])
+    # One stale layer above a fresh one shows as half its units never moving in four mini-batches.
+    changes = evidence.changes[3]["weights"]
+    idle = [np.mean(abs(changes[index + 1]).max(axis=0) <= ZERO) for index in watched(trial).masked]
+    if over_batches and over_epochs:
+        name, hint = "never-redrawn", "The mask never changed, from one mini-batch or one epoch to the next."
+    elif over_batches:
+        name, hint = "per-epoch", "The mask changed once per epoch, not once per mini-batch."
+    elif over_epochs:
+        name, hint = "repeats-each-epoch", "Each epoch used the same masks as the one before."
+    elif max(idle) >= 0.5 and trial.passed("dropout.count"):
+        name, hint = "one-layer-stale", "One hidden layer kept its mask while another's changed."
+    else:
+        return
+    clause = "used the same mask for two mini-batches in a row; expected a new one each time."
+    raise replace(fault(evidence, clause, name, hint), about="Network.SGD")
+
+
+@rule("hidden_only", 1)
+def hidden_only(trial):
+    """The input and the output layer are never masked."""
+    evidence = watched(trial, needs_masks=False)
+    if plain_step(evidence) and not evidence.weights_touched:
+        masks.hidden_only(evidence)
+    watched(trial)
+
+
+@rule("every_layer", 2)
+def every_layer(trial):
+    """Every hidden layer is masked, whether there are one, two or three."""
+    main = watched(trial)
+    fixed = Mistake(
+        "dropout-fixed-depth", "Dropout works for some networks only. Does it assume their layers?"
+    )
+    for depth in ARCHITECTURES:
+        try:
+            evidence = main if depth == main.depth else Evidence(trial, depth, "brief")
+        except Failure as failure:
+            raise replace(failure, mistake=None if failure.flag else fixed) from None
+        if bare := sorted(set(range(depth)) - evidence.masked):
+            seen = f"dropped no unit in hidden layer {bare[0] + 1} of {depth}"
+            raise fault(
+                evidence, f"{seen}; expected a mask.", "layer-skipped", f"It {seen}. Each needs its own mask."
+            )
+        for judge in (masks.forward, masks.count, masks.scale, masks.backward, masks.hidden_only):
+            if evidence is not main and holds(judge, main):
+                try:
+                    judge(evidence)
+                except Failure as failure:
+                    raise replace(failure, mistake=fixed) from None
+
+
+def holds(judge, evidence):
+    try:
+        judge(evidence)
+    except Failure:
+        return False
+    return True
+
+
+@rule("training_only", 2)
+def training_only(trial):
+    """Evaluation uses no mask and no scaling."""
+    depth, way = watched(trial, needs_masks=False).depth, trial.once(way_to_train)
+    usable = trial.passed("regularization.none.cost") or outcome(
+        trial, penalties, first_case(way["regularization"])
+    )
+    try:
+        [seen] = trial.observe(
+            runs.evaluations, of_depth(depth), skip=["total_cost"] * (usable is None), **way
+        )
+    except Failure:
+        trial.require("network.feedforward")
+        raise
+    for name, gap in seen.value.items():
+        if gap > ZERO:
+            hint = f"Dropout changes {name}. Only the training step should use masks or scaling."
+            clause = f"differed by {gap:.3g} in {name} from the same network without dropout; expected no difference."
+            raise seen.failure(clause, Mistake("dropout-in-evaluation", hint))
+
+
+@rule("with_regularization", 1)
+def with_regularization(trial):
+    """Dropout and regularization work together."""
+    depth, way, decayed = watched(trial).depth, trial.once(way_to_train), False
+    for penalty in ("L2", "L1"):
+        works = trial.passed(f"regularization.{penalty.lower()}.update")
+        if not works and outcome(trial, decays, first_case(penalty), **way) is None:
+            continue
+        [seen] = trial.observe(runs.decays_with_dropout, of_depth(depth, penalty=penalty), **way)
+        size = seen.value
+        if size["gap"] > 0.003 + 0.01 * size["decay"]:
+            hint = (
+                "The decay changes when dropout is on. Does the mask code reuse a name, or skip the penalty?"
+            )
+            on, off = size["decay with dropout"], size["decay"]
+            clause = f"shrank weights by up to {on:.3g}; expected {off:.3g}, as without dropout."
+            raise seen.failure(clause, Mistake("dropout-changes-decay", hint))
+        if size["bias gap"] < 1e-9:
+            hint = "Dropout is switched off when regularization is on. The two are independent."
+            raise seen.failure("was the same as without dropout.", Mistake("dropout-or-regularization", hint))
+        decayed |= size["decay"] > 0.003
+    if not decayed:
+        raise trial.blocked("regularization.l2.update", "no penalty was seen")
+
+
+CHECKS = [
+    forward,
+    count,
+    sampler,
+    scale,
+    backward,
+    same_in_batch,
+    fresh_per_batch,
+    hidden_only,
+    every_layer,
+    training_only,
+    with_regularization,
+]

@@ -1,0 +1,170 @@
+"""The training runs in which dropout is watched, and what they showed."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from grader.judge.checks import Failure, calls
+from grader.report import Picture
+
+from .reading import read
+from .rig import examples, layers, way_to_train
+
+# By number of hidden layers, in the order in which they are tried. Widths differ, and divide by 4, so that
+# flooring and rounding agree. With 40 units, two fair masks are the same with probability under 1e-11.
+ARCHITECTURES = {2: [8, 40, 16, 8], 1: [8, 40, 8], 3: [8, 40, 20, 16, 8]}
+SMALL = {2: [3, 16, 12, 2], 1: [3, 24, 2], 3: [3, 16, 12, 8, 2]}
+CREEP = 1e-6  # an eta at which several steps all see the starting weights
+
+
+def run(rate, draw, examples=1, batch=1, epochs=1, eta=1.0, rigged=False, sighted=False):
+    return dict(locals())
+
+
+RUNS = {
+    # A rate of 0.5 would hide a swap of kept and dropped. The rigged run repeats the one before it.
+    "steps": [
+        run(0.0, 0),
+        run(0.25, 1),
+        run(0.25, 1, rigged=True),
+        run(0.75, 2),
+        run(0.75, 3),
+        run(0.25, 4, sighted=True),
+    ],
+    "brief": [run(0.5, 5), run(0.5, 6)],
+    "batches": [
+        run(0.5, 7, examples=3, batch=3),
+        run(0.5, 8, examples=2, eta=CREEP),
+        run(0.5, 9, epochs=2, eta=CREEP),
+        run(0.5, 10, examples=4),
+    ],
+    "creeping batch": [run(0.5, 7, examples=3, batch=3, eta=CREEP)],
+}
+
+
+def readable(rng, sizes):
+    """Positive weights keep every z and every hidden delta away from 0, so that both can be divided by."""
+    return {
+        "sizes": sizes,
+        "weights": [
+            (rng.uniform(0.2, 1, (rows, columns)) / columns).round(4) for columns, rows in pairwise(sizes)
+        ],
+        "biases": [rng.uniform(0.3, 0.9, (rows, 1)).round(2) for rows in sizes[1:]],
+        "x": rng.uniform(0.3, 1, (sizes[0], 1)).round(2),
+        "y": np.eye(sizes[-1])[:, [0]],
+    }
+
+
+@calls("Network.backprop", "dropout_runs", "SGD with dropout on a {sizes} network", random=True)
+def trainings(rng):
+    for sizes in ARCHITECTURES.values():
+        net = readable(rng, sizes)
+        yield from ({**net, "kind": kind, "runs": runs} for kind, runs in RUNS.items())
+
+
+@calls("Network.update_mini_batch", "dropout_history", "SGD on a {sizes} network", random=True)
+def histories(rng):
+    yield from ({**readable(rng, sizes), "rate": 0.25} for sizes in ARCHITECTURES.values())
+
+
+@calls("Network.feedforward", "dropout_in_evaluation", "A {sizes} network with dropoutpercent = {rate}")
+def evaluations(rng):
+    yield from (
+        {**layers(rng, sizes), "data": examples(rng, sizes, 2), "rate": 0.5} for sizes in SMALL.values()
+    )
+
+
+@calls(
+    "Network.update_mini_batch",
+    "dropout_with_decay",
+    "A step with regularization='{penalty}' and dropoutpercent = {rate}",
+    random=True,
+)
+def decays_with_dropout(rng):
+    """Five examples: n is then neither a layer's width nor its index, which a reused name would hold."""
+    for sizes in SMALL.values():
+        case = {**layers(rng, sizes), "data": examples(rng, sizes, 5), "rate": 0.5, "eta": 1e-4, "lmbda": 5e3}
+        yield from ({**case, "penalty": penalty} for penalty in ("L1", "L2"))
+
+
+def of_depth(depth, **wanted):
+    return lambda case: len(case["sizes"]) == depth + 2 and all(case[key] == wanted[key] for key in wanted)
+
+
+class Evidence:
+    """One kind of runs on one architecture."""
+
+    def __init__(self, trial, depth, kind):
+        [self.seen] = trial.observe(trainings, of_depth(depth, kind=kind), **trial.once(way_to_train))
+        self.depth, self.changes, self.runs = depth, self.seen.value, RUNS[kind]
+        self.read = [
+            None if run["rigged"] else read(self.seen.case, change, run["sighted"])
+            for run, change in zip(self.runs, self.changes, strict=True)
+        ]
+        self.steps = [
+            (run, step) for run, step in zip(self.runs, self.read, strict=True) if step and run["rate"]
+        ]
+        every = [
+            (run["rate"], index, layer)
+            for run, step in self.steps
+            if not run["sighted"] or step.layers[0].site != "unclear"  # or else the input was tampered with
+            for index, layer in enumerate(step.layers)
+        ]
+        self.weights_touched = any(step.weights_touched for _, step in self.steps)
+        self.masked = set() if self.weights_touched else {index for _, index, layer in every if layer.telling}
+        # A layer that never has a mask is charged to dropout.every_layer, and to nothing else.
+        self.layers = [entry for entry in every if entry[1] in self.masked]
+        self.telling = [entry for entry in self.layers if entry[2].telling]
+
+    def differ(self, first, second):
+        pairs = zip(
+            *(self.changes[i]["biases"] + self.changes[i]["weights"] for i in (first, second)), strict=True
+        )
+        return any(abs(one - other).max() > 1e-9 for one, other in pairs)
+
+
+def main_evidence(trial):
+    """Single steps on the first architecture in which masks can be read or, failing that, dropout does anything."""
+    found, first_failure = None, None
+    for depth in ARCHITECTURES:
+        try:
+            evidence = Evidence(trial, depth, "steps")
+        except Failure as failure:
+            first_failure = first_failure or failure
+            continue
+        if any(evidence.differ(0, other) for other in (1, 3, 4)):
+            if evidence.masked:
+                return evidence
+            found = found or evidence
+    if first_failure and not found:
+        raise first_failure
+    return found
+
+
+def sees_dropout(trial):
+    try:
+        return trial.once(main_evidence) is not None
+    except Failure:
+        return False
+
+
+def picture(trial, depth):
+    """The masks of four mini-batches, or None if they cannot be told apart."""
+    try:
+        [seen] = trial.observe(histories, of_depth(depth), **trial.once(way_to_train))
+    except Failure:
+        return None
+    steps = [read(seen.case, change, sighted=True) for change in seen.value]
+    if not all(steps):
+        return None
+
+    def shades(layer):
+        shares = np.nan_to_num(abs(layer.mask) / abs(layer.mask).max())
+        return "".join(str(0 if share < 0.01 else 9 if share > 0.7 else 4) for share in shares.tolist())
+
+    return Picture(
+        f"The masks seen at dropoutpercent {seen.case['rate']}, one block per hidden layer. A full cell is a "
+        "kept unit, an empty one is dropped, and a faint one was kept for only part of the mini-batch.",
+        [f"epoch {epoch}, batch {batch}" for epoch in (1, 2) for batch in (1, 2)],
+        [" ".join(map(shades, step.layers)) for step in steps],
+    )

@@ -1,0 +1,120 @@
+"""Reads dropout masks from the way that one training step changed a Sigmoid network.
+
+Each bias changes by its layer's delta, and each weight by that delta times the activation that fed it.
+So the changes give every delta and every activation. Dividing those by what they would be without
+dropout gives the masks, whatever the student called them and wherever they were drawn.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+TOLERANCE = 1e-4
+ZERO = 1e-6
+
+
+@dataclass
+class Layer:
+    """One hidden layer in one step."""
+
+    site: str  # what the forward mask multiplies: "activation", "z", "nothing" or "unclear"
+    forward: np.ndarray
+    backward: np.ndarray
+    consistent: bool  # whether the weights and the biases were given the same delta
+    passed_on: str = "unclear"  # what the next layer received: "stored", "unmasked", "masked" or "unclear"
+
+    @property
+    def mask(self):
+        return self.backward if self.site == "nothing" else self.forward
+
+    def __post_init__(self):
+        self.kept = abs(self.mask) > ZERO
+        self.count, self.width = int(np.count_nonzero(self.kept)), len(self.kept)
+        # One kept unit fits any explanation, and a mask that drops nothing shows nothing.
+        self.telling = 2 <= self.count < self.width
+        self.scale = level(self.mask) if self.site != "unclear" else None
+
+
+@dataclass
+class Step:
+    layers: list[Layer]
+    weights_touched: bool  # whether the weights changed in a way that no single gradient explains
+    input_masked: bool
+    output_masked: bool
+
+
+def level(mask):
+    """The one value that a mask holds besides 0, or None if it holds several."""
+    values = [value for value in mask.tolist() if not abs(value) <= ZERO]
+    if values and max(values) - min(values) <= TOLERANCE * abs(values[0]) and sum(values) == sum(values):
+        return values[0]
+    return None
+
+
+def near(value, wanted):
+    return value is not None and abs(value - wanted) <= 10 * TOLERANCE * abs(wanted)
+
+
+def logistic(z):
+    return 0.5 + 0.5 * np.tanh(z / 2)
+
+
+def factor(weight_change, delta):
+    """The activation that fed a layer, whether the change has rank one, and whether it agrees with `delta`."""
+    totals = weight_change.sum(axis=1)
+    row = abs(totals).argmax()
+    if not totals[row]:
+        return weight_change[row], True, True
+    shares = totals / totals[row]
+    slack = TOLERANCE * abs(weight_change[row]).max()
+    rank_one = abs(weight_change - shares[:, None] * weight_change[row]).max() <= slack
+    return weight_change[row] / delta[row], rank_one, abs(shares - delta / delta[row]).max() <= TOLERANCE
+
+
+def explain(stored, weights, bias, inputs):
+    """Which of the possible inputs, and which site for the mask, give the activation that was seen."""
+    for source, fed in inputs.items():
+        z = weights @ fed + bias
+        mask = stored / logistic(z)
+        if scale := level(mask):
+            return source, z, "nothing" if near(scale, 1) and abs(mask).min() > ZERO else "activation", mask
+        mask = np.log(stored / (1 - stored)) / z
+        mask[abs(mask) < TOLERANCE] = 0
+        if level(mask):
+            return source, z, "z", mask
+    z = weights @ inputs["stored"] + bias
+    return "unclear", z, "unclear", stored / logistic(z)
+
+
+def read(case, change, sighted=False):
+    """The Step that `change` shows, or None if some layer got no gradient at all.
+
+    Unless `sighted`, the first weights were zero, so that the first layer reads the same whatever
+    was done to the input.
+    """
+    weights = [case["weights"][0] * sighted, *case["weights"][1:]]
+    biases, deltas = ([column[:, 0] for column in part] for part in (case["biases"], change["biases"]))
+    if not all(delta.any() for delta in deltas):
+        return None
+    stored, rank_one, consistent = zip(*map(factor, change["weights"], deltas), strict=True)
+    x, y = case["x"][:, 0], case["y"][:, 0]
+    layers, inputs = [], {"stored": x}
+    for i in range(len(weights) - 1):
+        source, z, site, forward = explain(stored[i + 1], weights[i], biases[i], inputs)
+        if layers:
+            layers[-1].passed_on = source
+        a = logistic(z)
+        backward = deltas[i] / (deltas[i + 1] @ weights[i + 1] * a * (1 - a))
+        layers.append(Layer(site, forward, backward, consistent[i]))
+        inputs = {"stored": stored[i + 1], "unmasked": a, "masked": a * backward}
+    output_masked = abs(deltas[-1]).min() <= ZERO * abs(deltas[-1]).max()
+    for source, fed in inputs.items():
+        a = logistic(weights[-1] @ fed + biases[-1])
+        if level(deltas[-1] / abs(deltas[-1]).max() / ((a - y) * a * (1 - a))):
+            layers[-1].passed_on = source
+            break
+    else:
+        output_masked |= all(layer.site != "unclear" for layer in layers) and layers[-1].telling
+    if output_masked:  # which hides what the output layer received
+        layers[-1].passed_on = "stored"
+    return Step(layers, not all(rank_one), not abs(stored[0] - x).max() <= TOLERANCE, output_masked)
