@@ -1,0 +1,1 @@
+"""A class of submissions: who is who, the instructor's rules, and grading them all."""
