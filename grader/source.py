@@ -29,7 +29,7 @@ def read_code(name: str, data: bytes) -> tuple[str, tuple[int, ...]]:
     if b"\0" in data:
         raise UnusableInput(f"{name} is a binary file, not Python code or a notebook saved as UTF-8 text.")
     text = data.decode("utf-8-sig", errors="replace")
-    code, cells = _notebook(name, text) if re.match(r"\s*\{", text) else (_newlines(text), ())
+    code, cells = _notebook(name, text) if re.match(r"\s*\{", text) else (_whitespace(text), ())
     if len(code) > MAX_CODE_BYTES:
         raise UnusableInput(f"{name} holds more than the limit of {MAX_CODE_BYTES / MB:g} MB of code.")
     return code, cells
@@ -68,7 +68,7 @@ def _notebook(name: str, text: str) -> tuple[str, tuple[int, ...]]:
         raise UnusableInput(f"{name} stores too much output; clear the notebook's outputs and save it again.")
     try:
         cells = json.loads(text, strict=False)["cells"]
-        sources = [_newlines("".join(cell["source"])) for cell in cells if cell["cell_type"] == "code"]
+        sources = [_whitespace("".join(cell["source"])) for cell in cells if cell["cell_type"] == "code"]
     except json.JSONDecodeError as error:
         raise UnusableInput(
             f"{name} is a damaged notebook: its JSON breaks at line {error.lineno}; save it again."
@@ -84,8 +84,9 @@ def _notebook(name: str, text: str) -> tuple[str, tuple[int, ...]]:
     return "".join(sources).encode("utf-8", errors="replace").decode("utf-8"), tuple(starts)
 
 
-def _newlines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+def _whitespace(text: str) -> str:
+    """Unix line ends, and plain spaces for the no-break ones that come with code pasted from a web page."""
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
 
 
 def _fold(name: str) -> str:

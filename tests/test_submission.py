@@ -92,9 +92,15 @@ def test_a_file_of_any_name_is_read(tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    "data", [WORK.encode("utf-8-sig"), WORK.replace("\n", "\r\n"), WORK.replace("\n", "\r")]
+    "data",
+    [
+        WORK.encode("utf-8-sig"),
+        WORK.replace("\n", "\r\n"),
+        WORK.replace("\n", "\r"),
+        WORK.replace(" ", "\xa0"),
+    ],
 )
-def test_byte_order_marks_and_line_endings_change_nothing(data):
+def test_byte_order_marks_line_endings_and_pasted_spaces_change_nothing(data):
     assert choose({"net.py": data}) == Submission("net.py", WORK)
 
 
