@@ -60,6 +60,14 @@ def test_a_report_shows_the_failing_line_and_the_picture(tab, show):
         assert tab.get_by_text(words).count() == 1
 
 
+def test_a_group_with_nothing_to_fix_starts_closed(tab, show):
+    show(report_page(make_report([CHECKS[0], CHECKS[3]])))
+    assert tab.get_by_text(CHECKS[3].title).is_visible()
+    assert not tab.get_by_text(CHECKS[0].title).is_visible()
+    tab.get_by_role("heading", name="Activations").click()
+    assert tab.get_by_text(CHECKS[0].title).is_visible()
+
+
 def test_a_fragment_leaves_its_host_page_alone_and_keeps_student_text_as_text(tab, show):
     host = (
         '<meta charset="utf-8"><div class="card" id="host"><h1>A</h1><pre>B</pre><p class="bad">C</p></div>'
@@ -92,6 +100,7 @@ def test_the_class_page_sums_up_the_class(tab, show):
     assert texts(tab, ".histogram span") == ["", "1", "", "", "", "1", "", "", "", "", "1"]
     assert texts(tab, "#checks .number") == ["100%"] + ["33%"] * 5
     assert texts(tab, "#mistakes .number") == ["2 of 3"]
+    assert texts(tab, "#mistakes small") == ["leaky.slope, in leaky.fn"]
     assert texts(tab, "tbody tr:nth-child(2) td")[1:6] == ["2.5", "flagged It needs scipy.", "3", "0.5", ""]
     assert texts(tab, "tbody tr:nth-child(3) td")[1:6] == ["11", "graded", "3", "", "11 Regraded"]
 

@@ -32,6 +32,11 @@ def test_a_result_reads_message_hint_code_and_prints():
     ]
 
 
+def test_a_stub_takes_one_line_that_says_where_it_is():
+    stub = replace(CHECKS[2], message="ReLU.fn is not implemented yet.", location=SLOPE.location)
+    assert result_text(stub) == "ReLU.fn is not implemented yet (line 99)."
+
+
 def test_the_terminal_report_has_groups_failures_notes_and_the_score():
     text = render(make_report(notes=["ReLu was taken to mean ReLU."], flags=["It needs scipy."]))
     for expected in ["Activations  3/10", "batch 2  ##.###.+ .##.", "ReLu was taken", "It needs scipy."]:

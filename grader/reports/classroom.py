@@ -92,13 +92,16 @@ def _distribution(scores: list[float], max_score: float) -> str:
 
 def _mistakes(graded: list[Row]) -> str:
     sentences: dict[str, Counter[str]] = defaultdict(Counter)
+    checks: dict[str, set[str]] = defaultdict(set)
     for row in graded:
-        for mistake_id, sentence in row.mistakes:
+        for mistake_id, sentence, check_id in row.mistakes:
+            checks[mistake_id].add(check_id)
             sentences[mistake_id][sentence] += 1
     ranked = sorted(sentences.items(), key=lambda item: (-item[1].total(), item[0]))
     items = [
         _measure(
-            f"{escape(said.most_common(1)[0][0])} <small><code>{escape(mistake_id)}</code></small>",
+            escape(said.most_common(1)[0][0])
+            + _small(f"{mistake_id}, in {', '.join(sorted(checks[mistake_id]))}"),
             f"{said.total():,} of {len(graded):,}",
             bar(said.total() / len(graded)),
         )

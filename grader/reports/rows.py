@@ -5,7 +5,6 @@ from __future__ import annotations
 import csv
 import io
 import re
-import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -60,20 +59,20 @@ class Row:
     link: str = ""  # the URL of the student's report, relative to the class page
     flags: tuple[str, ...] = ()
     points: tuple[float, ...] = ()  # for each check, in the rubric's order
-    mistakes: tuple[tuple[str, str], ...] = ()  # each mistake's id, once, and its sentence
+    mistakes: tuple[tuple[str, str, str], ...] = ()  # each mistake's id, once; its sentence; its check's id
 
     @classmethod
     def of(cls, report: Report | None, **fields: Any) -> Row:
         """Fields not given come from the report, and `score` is the override or else raw less penalty."""
         if report is not None:
-            hints = {r.mistake_id: r.mistake for r in reversed(report.checks) if r.mistake_id}
+            named = {r.mistake_id: r for r in reversed(report.checks) if r.mistake_id}
             fields = {
                 "status": "graded",
                 "file": report.submission,
                 "raw_score": report.score,
                 "flags": report.flags,
                 "points": _shared(tuple(result.points for result in report.checks)),
-                "mistakes": tuple((sys.intern(key), sys.intern(hint or key)) for key, hint in hints.items()),
+                "mistakes": tuple(_shared((key, r.mistake or key, r.id)) for key, r in named.items()),
                 **fields,
             }
         score = fields.get("override")
@@ -109,6 +108,6 @@ def spreadsheet_text(text: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _shared(points: tuple[float, ...]) -> tuple[float, ...]:
-    """One copy of each pattern of points: most of a class falls into a few."""
-    return points
+def _shared(values: tuple[object, ...]) -> tuple[object, ...]:
+    """One copy of each mistake and each pattern of points: most of a class falls into a few."""
+    return values

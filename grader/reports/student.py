@@ -15,16 +15,22 @@ _STYLE = """
 margin-top:16px;font-size:.85em}
 .nng .totals>div{display:grid;align-content:end;gap:2px}
 .nng .totals .split{gap:4px}
+.nng .report details.card{padding-block:10px;margin:10px 0}
+.nng .report summary{cursor:pointer;display:flex;align-items:baseline;list-style:none}
+.nng .report summary::before{content:"▸";color:var(--muted);flex:0 0 28px}
+.nng .report [open]>summary::before{content:"▾"}
+.nng .report summary h2{flex:1;margin:4px 0}
 .nng .check{border-top:1px solid var(--line);padding:7px 0 7px 28px;position:relative}
 .nng .check .mark{color:var(--tone,var(--muted));font-weight:700;position:absolute;left:2px}
 .nng .check .message{white-space:pre-wrap}
 .nng .check figure{margin:10px 0}
+.nng .picture{overflow-x:auto}
 .nng .check figcaption{color:var(--muted);font-size:.85em}
 .nng .listing{padding:8px 0}
 .nng .listing>*{display:block;min-width:max-content;padding:0 12px}
 .nng .listing mark{background:var(--bad-tint);color:inherit;box-shadow:inset 3px 0 var(--bad)}
 .nng .listing i{color:var(--muted);font-style:normal;user-select:none;margin-right:14px}
-.nng .check svg{display:block;max-width:100%;height:auto;margin-top:6px;font-size:12px;fill:var(--muted)}
+.nng .check svg{display:block;width:100%;height:auto;margin-top:6px;font-size:12px;fill:var(--muted)}
 .nng .check svg path{fill:none;stroke:var(--accent);stroke-width:12;stroke-dasharray:12 2}
 .nng .check svg .empty{stroke:var(--line)}
 .nng .report footer{color:var(--muted);font-size:.8em;margin:16px 0}
@@ -57,12 +63,14 @@ def _body(report: Report, extra_html: str = "") -> str:
         *(f'<p class="notice {tone}">{escape(text)}</p>' for tone, text in notices(report)),
     ]
     for name, results in grouped.items():
+        # A group with nothing to fix starts closed, which brings the failures onto the first screen.
+        state = "" if all(result.status == "passed" for result in results) else " open"
         parts.append(
-            f'<section class="card"><h2 class="split"><span>{escape(name)}</span> '
-            f'<span class="number">{fraction(results)}</span></h2>'
+            f'<details class="card"{state}><summary><h2 class="split"><span>{escape(name)}</span> '
+            f'<span class="number">{fraction(results)}</span></h2></summary>'
         )
         parts += map(_check, folded(results))
-        parts.append("</section>")
+        parts.append("</details>")
     facts = (
         f"Code {report.submission_sha256[:12]} · rubric {report.rubric[:12]} · Python {report.python} · "
         f"numpy {report.numpy} · sandbox {report.sandbox}"
@@ -82,9 +90,12 @@ def _total(name: str, results: list[Result]) -> str:
 
 def _check(run: list[Result]) -> str:
     result = run[0]
-    parts = [_heading(each.title, each.status, each.points, each.max_points) for each in run]
-    if result.message:
-        parts.append(f'<p class="message">{escape(result.message)}</p>')
+    parts = [_heading(each.id, each.title, each.status, each.points, each.max_points) for each in run]
+    prose, _, values = result.message.partition("\n ")  # indented lines are values, aligned in columns
+    if prose:
+        parts.append(f'<p class="message">{escape(prose)}</p>')
+    if values:
+        parts.append(f"<pre> {escape(values)}</pre>")
     if result.mistake:
         parts.append(f'<p class="notice warn"><b>Hint:</b> {escape(result.mistake)}</p>')
     if result.location:
@@ -97,11 +108,12 @@ def _check(run: list[Result]) -> str:
 
 
 @lru_cache(maxsize=512)  # a whole class shares a few hundred
-def _heading(title: str, status: str, points: float, max_points: float) -> str:
+def _heading(check_id: str, title: str, status: str, points: float, max_points: float) -> str:
     mark, tone = _MARKS.get(status, ("✗", "bad"))
     name = escape(title)
     if status != "passed":
         name = f'<b>{name}</b> <span class="badge">{STATUS_WORDS[status]}</span>'
+        name += f" <small><code>{escape(check_id)}</code></small>"
     return (
         f'<div class="split {tone}"><span class="mark" aria-hidden="true">{mark}</span><span>{name}</span> '
         f'<span class="number muted">{number(points)}/{number(max_points)}</span></div>'
@@ -139,6 +151,7 @@ def _picture(picture: Picture) -> str:
         parts.append(f'<path {look} d="{"".join(path)}"/>')
     return _figure(
         picture.caption,
-        f'<svg role="img" aria-label="{escape(picture.caption)}" width="{width}" height="{height}" '
-        f'viewBox="0 0 {width} {height}">{"".join(parts)}</svg>',
+        f'<div class="picture"><svg role="img" aria-label="{escape(picture.caption)}" '
+        f'style="min-width:{width * 3 // 4}px;max-width:{width}px" '
+        f'viewBox="0 0 {width} {height}">{"".join(parts)}</svg></div>',
     )

@@ -60,8 +60,6 @@ def render(report: Report, colour: bool = False, *, width: int = 0, encoding: st
 def _check(run: list[Result], width: int) -> list[_Line]:
     lines = [_heading(result) for result in run]
     for kind, text in details(run[0]):
-        if text.rstrip(".").lower() == STATUS_WORDS[run[0].status]:
-            continue  # the heading has said so
         prose = kind in ("message", "hint", "label") and not text.startswith(" ")
         pieces = _wrap(text, width, " " * 6, " " * 6) if prose else [" " * 6 + text]
         lines += [[(_DETAIL_STYLES.get(kind, ""), piece)] for piece in pieces]
@@ -72,8 +70,11 @@ def _heading(result: Result) -> _Line:
     mark, style = _MARKS.get(result.status, ("✗", _RED))
     title = printable(result.title)
     line = [(style, f"  {mark} "), (_BOLD if style == _RED else "", title), (_DIM, f"  {fraction([result])}")]
-    if result.status not in ("passed", "failed"):
-        line.append((style, f"  {STATUS_WORDS[result.status]}"))
+    if result.status != "passed":  # other checks' messages refer to it by its id
+        line.append((_DIM, f"  [{printable(result.id)}]"))
+    words = STATUS_WORDS[result.status]
+    if result.status in ("not_implemented", "timeout") and result.message and words not in result.message:
+        line.append((style, f"  {words}"))
     return line
 
 

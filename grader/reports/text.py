@@ -78,11 +78,14 @@ def notices(report: Report) -> list[tuple[str, str]]:
 def details(result: Result) -> list[tuple[str, str]]:
     """The lines that explain a result, each after its kind: message, hint, label, marked or quote."""
     message = result.message or ("" if result.status == "passed" else STATUS_WORDS[result.status])
+    location = result.location
+    if location and result.status == "not_implemented":  # quoting a stub tells its author nothing
+        message, location = f"{message.removesuffix('.')} ({location.label}).", None
     lines = [("message", line) for line in _lines(message)]
     if result.mistake:
         lines += [("hint", line) for line in _lines(f"Hint: {result.mistake}")]
-    if result.location:
-        lines += _code(result.location)
+    if location:
+        lines += _code(location)
     if result.printed:
         lines += [
             ("label", "Your code printed:"),
