@@ -1,11 +1,12 @@
 """Names the mistake behind a failed comparison, or stays silent. It has no say in the points."""
 
+import re
 from typing import Any
 
 import numpy as np
 
 from grader.judge.checks import Mistake
-from grader.judge.compare import Mismatch, agree, within
+from grader.judge.compare import Mismatch, agree, flatten, within
 
 NOT_FINITE = Mistake(
     "not-finite",
@@ -14,14 +15,46 @@ NOT_FINITE = Mistake(
 )
 
 
-def by_lookalike(values: dict[int, Any], lookalikes: list[dict[str, Any]]) -> Mistake | None:
-    """The known mistake that gives the same values on every case. `grader build` recorded what each gives."""
+# What the commonest of Python's and numpy's errors mean, by a part of their text.
+ERRORS = {
+    "truth value of an array": Mistake(
+        "array-as-condition",
+        "A whole array is used where Python needs one True or False, as in `if` or the built-in max. "
+        "Work on each entry, with a numpy function or a loop.",
+    ),
+    "could not be broadcast|not aligned|mismatch in its core dimension": Mistake(
+        "shapes-do-not-fit",
+        "Two arrays do not fit together. Check each one's shape, and whether the product should be "
+        "entry by entry or a matrix product.",
+    ),
+    "UnboundLocalError": Mistake(
+        "unset-variable", "A variable is set in some branches only, and this case takes none of them."
+    ),
+}
+
+
+def by_error(text: str) -> Mistake | None:
+    return next((mistake for pattern, mistake in ERRORS.items() if re.search(pattern, text)), None)
+
+
+def by_lookalike(
+    values: dict[int, Any], answers: list[Any], lookalikes: list[dict[str, Any]]
+) -> Mistake | None:
+    """The known mistake that gives the same values on every case. `grader build` recorded what each gives.
+
+    None stands for a case that raised or was not finite. That alone is too weak to name anything by.
+    """
+    try:
+        values = {i: value if np.isfinite(flatten(value)).all() else None for i, value in values.items()}
+    except RecursionError:
+        return None
+    wrong = next(
+        (i for i, value in values.items() if value is not None and not agree(value, answers[i])), None
+    )
+    if wrong is None:
+        return None
     matches = [
-        known
-        for known in lookalikes
-        if all(
-            known["values"][i] is not None and agree(value, known["values"][i]) for i, value in values.items()
-        )
+        known for known in lookalikes if all(agree(values[i], known["values"][i]) for i in [wrong, *values])
     ]
     best = [known for known in matches if known["rank"] == min(other["rank"] for other in matches)]
     return Mistake(best[0]["id"], best[0]["text"]) if len({known["text"] for known in best}) == 1 else None
@@ -44,8 +77,14 @@ def by_form(mismatch: Mismatch) -> Mistake | None:
     return None
 
 
-def by_numbers(got: Any, expected: Any) -> Mistake | None:
-    """Takes the numbers of all cases together, so that a pattern is not a coincidence of one."""
+def by_numbers(cases: list[tuple[Any, Any]]) -> Mistake | None:
+    """A pattern in the (got, expected) vectors of all cases or, if it is too large for chance, of the first."""
+    got, expected = map(np.concatenate, zip(*cases, strict=True))
+    is_telling = np.count_nonzero(cases[0][1]) >= 20 and not any(within(*case).all() for case in cases)
+    return _pattern(got, expected) or (_pattern(*cases[0]) if is_telling else None)
+
+
+def _pattern(got: Any, expected: Any) -> Mistake | None:
     if not got.any():
         return Mistake(
             "all-zeros", "Every value is zero. Is the result filled in, and is that what is returned?"

@@ -51,6 +51,18 @@ def _failure(calls: Calls, case: Case, clause: str, printed: str, mistake: Mista
     return Failure(message, mistake, about=calls.about, printed=printed)
 
 
+def _observation(calls: Calls, stored: Stored, index: int, claim: Any, printed: str) -> Observation:
+    case, expected = stored.cases[index], stored.answers[index]
+    try:
+        value = conform(claim, expected)
+    except Mismatch as mismatch:
+        raise _failure(calls, case, f"{mismatch}.", printed, diagnose.by_form(mismatch)) from None
+    seen = Observation(calls, index, case, value, expected, flatten(value), printed)
+    if not np.isfinite(seen.numbers).all():
+        raise seen.failure(difference(value, expected, only_finite=True), diagnose.NOT_FINITE)
+    return seen
+
+
 def call_request(calls: Calls, stored: Stored, indices: list[int], extra: Case) -> bytes:
     extra = dict(extra)
     probe = extra.pop("probe", calls.probe)
@@ -105,11 +117,9 @@ class Trial:
             return
         if not self.explaining:
             raise Failure("")
-        mistake = self._lookalike(
-            calls, {seen.index: seen.value for seen in observations}
-        ) or diagnose.by_numbers(
-            np.concatenate([seen.numbers for seen in observations]),
-            np.concatenate([numbers[seen.index] for seen in observations]),
+        mistake = self._lookalike(calls, {seen.index: seen.value for seen in observations})
+        mistake = mistake or diagnose.by_numbers(
+            [(seen.numbers, numbers[seen.index]) for seen in observations]
         )
         failure = wrong.failure(difference(wrong.value, wrong.expected), mistake)
         raise replace(failure, evidence=(calls, extra))
@@ -184,29 +194,20 @@ class Trial:
         if key not in stored.requests:
             stored.requests[key] = call_request(calls, stored, indices, extra)
         reply = self._session.call(stored.requests[key], len(indices))
-        if reply.problem:
-            raise self._problem(calls, stored.cases[indices[len(reply.values)]], reply, reply.problem)
-        observations = []
-        for index, claim, printed in zip(indices, reply.values, reply.printed, strict=True):
-            case, expected = stored.cases[index], stored.answers[index]
-            try:
-                value = conform(claim, expected)
-            except Mismatch as mismatch:
-                mistake = self._lookalike(calls, dict(zip(indices, reply.values, strict=True)))
-                failure = _failure(
-                    calls, case, f"{mismatch}.", printed, mistake or diagnose.by_form(mismatch)
-                )
-                raise replace(failure, evidence=(calls, extra)) from None
-            seen = Observation(calls, index, case, value, expected, flatten(value), printed)
-            if not np.isfinite(seen.numbers).all():
-                raise seen.failure(difference(value, expected, only_finite=True), diagnose.NOT_FINITE)
-            observations.append(seen)
-        return observations
+        try:
+            if reply.problem:
+                raise self._problem(calls, stored.cases[indices[len(reply.values)]], reply, reply.problem)
+            answered = zip(indices, reply.values, reply.printed, strict=True)
+            return [_observation(calls, stored, *answer) for answer in answered]
+        except Failure as failure:
+            values = dict(zip(indices, [*reply.values, None], strict=False))
+            mistake = self._lookalike(calls, values) or failure.mistake
+            raise replace(failure, mistake=mistake, evidence=(calls, extra)) from None
 
     def _problem(self, calls: Calls, case: Case, reply: Reply, problem: Problem) -> Failure:
         if problem.text:
             clause = problem.text + ("" if problem.text[-1] in ".?" else ".")
-            failure = _failure(calls, case, clause, reply.printed[-1])
+            failure = _failure(calls, case, clause, reply.printed[-1], diagnose.by_error(problem.text))
         else:
             definitions = self._session.definitions
             before = [
@@ -220,4 +221,5 @@ class Trial:
     def _lookalike(self, calls: Calls, values: dict[int, Any]) -> Mistake | None:
         if not self.explaining or calls.random:
             return None
-        return diagnose.by_lookalike(values, self._assignment.lookalikes.get(calls.name, []))
+        known = self._assignment.lookalikes.get(calls.name, [])
+        return diagnose.by_lookalike(values, self._cases[calls.name].answers, known)

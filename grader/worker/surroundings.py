@@ -66,7 +66,7 @@ def install() -> None:
     """Once per interpreter, before any student code."""
     sys.dont_write_bytecode = True
     time.sleep = _sleep  # type: ignore[assignment]
-    os._exit = sys.exit
+    os._exit = sys.exit  # type: ignore[assignment]
     # Generators made without a seed (random.Random(), SystemRandom, default_rng()) draw it from _entropy.
     random._urandom = _entropy.randbytes  # type: ignore[attr-defined]
     seed = random.Random.seed
@@ -75,7 +75,7 @@ def install() -> None:
         seed(self, _entropy.getrandbits(64) if a is None else a, version)
 
     random.Random.seed = seed_repeatably  # type: ignore[method-assign]
-    random.seed = random._inst.seed  # type: ignore[attr-defined]
+    random.seed = random._inst.seed
 
 
 def reseed(seed: int) -> None:

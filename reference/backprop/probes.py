@@ -209,8 +209,15 @@ def dropout_runs(student, weights, biases, x, y, runs, sizes, kind, **setup):
         try:
             rig = Rig(student, [first, *weights[1:]], biases, dropoutpercent=run["rate"], **setup)
             change = rig.train([(x, y)] * run["examples"], run["epochs"], run["batch"], run["eta"])
+        except Exception:
+            if run["rate"]:
+                raise
+            change = None
         finally:
             SPY.rigged = None
+        # Mask code that breaks only when dropout is off is charged to the checks that have it off.
+        if not run["rate"] and not (change and np.isfinite(change[1][0]).all()):
+            change = minus((weights, biases), (weights, biases))
         offered = [[size in SPY.populations, size - 1 in SPY.populations] for size in sizes[1:-1]]
         results.append({"weights": change[0], "biases": change[1], "sampled": bool(SPY.populations)})
         results[-1]["offered"] = np.array(offered)

@@ -12,18 +12,18 @@ from .evidence import ARCHITECTURES, Evidence, main_evidence, of_depth, sees_dro
 from .masks import fault
 from .reading import ZERO, near
 from .regularization import decays, first_case, penalties
-from .rig import outcome, short_run, way_to_train
+from .rig import outcome, own_methods, short_run, way_to_train
 
 GROUP = "Dropout"
 CALLS = [runs.trainings, runs.histories, runs.evaluations, runs.decays_with_dropout]
 
 
-def plain_step(evidence):
-    """The layers of the step without dropout, if its forward pass and its update can be read."""
+def is_readable(evidence):
+    """Whether the step without dropout is an ordinary one. If there is no such step, masks must speak for it."""
     step = evidence.read[0]
-    if step and not step.weights_touched and all(layer.site == "nothing" for layer in step.layers):
-        return step.layers
-    return None
+    if step is None:
+        return bool(evidence.masked)
+    return not step.weights_touched and all(layer.site == "nothing" for layer in step.layers)
 
 
 def watched(trial, needs_masks=True):
@@ -31,7 +31,7 @@ def watched(trial, needs_masks=True):
     if not sees_dropout(trial):
         raise trial.blocked("dropout.forward", "no dropout was seen in training")
     evidence = trial.once(main_evidence)
-    if needs_masks and not (evidence.masked and plain_step(evidence)):
+    if needs_masks and not (evidence.masked and is_readable(evidence)):
         raise trial.blocked("dropout.forward", "no mask could be read from the training step")
     return evidence
 
@@ -59,7 +59,7 @@ def rule(name, points):
 def forward(trial):
     """The mask multiplies the activation, and the next layer receives the result."""
     way = trial.once(way_to_train)
-    if "backprop" in way["stand_ins"]:
+    if "backprop" in way["stand_ins"] and not sees_dropout(trial):
         raise trial.blocked("network.backprop", "dropout is watched in training")
     evidence = trial.once(main_evidence)
     if evidence is None:
@@ -71,7 +71,7 @@ def forward(trial):
         raise Failure(
             f"{message}: dropout is not implemented yet.", None, "not_implemented", "Network.backprop"
         )
-    if not plain_step(evidence):
+    if not is_readable(evidence):
         raise trial.blocked("network.training", "masks are read from a training step")
     masks.forward(evidence)
 
@@ -117,7 +117,8 @@ def scale(trial):
 def backward(trial):
     """The same mask multiplies the layer's delta on the way back."""
     evidence = watched(trial)
-    masks.backward(evidence, exact=all(near(layer.scale, 1) for layer in plain_step(evidence)))
+    plain = evidence.read[0]
+    masks.backward(evidence, exact=not plain or all(near(layer.scale, 1) for layer in plain.layers))
 
 
 def batch_evidence(trial):
@@ -179,7 +180,7 @@ def fresh_per_batch(trial):
 def hidden_only(trial):
     """The input and the output layer are never masked."""
     evidence = watched(trial, needs_masks=False)
-    if plain_step(evidence) and not evidence.weights_touched:
+    if is_readable(evidence) and not evidence.weights_touched:
         masks.hidden_only(evidence)
     watched(trial)
 
@@ -220,7 +221,7 @@ def holds(judge, evidence):
 @rule("training_only", 2)
 def training_only(trial):
     """Evaluation uses no mask and no scaling."""
-    depth, way = watched(trial, needs_masks=False).depth, trial.once(way_to_train)
+    depth, way = watched(trial, needs_masks=False).depth, own_methods(trial)
     usable = trial.passed("regularization.none.cost") or outcome(
         trial, penalties, first_case(way["regularization"])
     )
@@ -241,7 +242,9 @@ def training_only(trial):
 @rule("with_regularization", 1)
 def with_regularization(trial):
     """Dropout and regularization work together."""
-    depth, way, decayed = watched(trial).depth, trial.once(way_to_train), False
+    depth, way, decayed = watched(trial).depth, own_methods(trial), False
+    if not watched(trial).read[0]:
+        raise trial.blocked("network.training", "the decay is compared with that of a step without dropout")
     for penalty in ("L2", "L1"):
         works = trial.passed(f"regularization.{penalty.lower()}.update")
         if not works and outcome(trial, decays, first_case(penalty), **way) is None:

@@ -8,16 +8,17 @@ from grader.judge.checks import Failure, calls
 from grader.report import Picture
 
 from .reading import read
-from .rig import examples, layers, way_to_train
+from .rig import examples, layers, own_methods
 
 # By number of hidden layers, in the order in which they are tried. Widths differ, and divide by 4, so that
 # flooring and rounding agree. With 40 units, two fair masks are the same with probability under 1e-11.
 ARCHITECTURES = {2: [8, 40, 16, 8], 1: [8, 40, 8], 3: [8, 40, 20, 16, 8]}
 SMALL = {2: [3, 16, 12, 2], 1: [3, 24, 2], 3: [3, 16, 12, 8, 2]}
+STRIDE = 50.0  # an eta at which one step stands far above rounding, even in single precision
 CREEP = 1e-6  # an eta at which several steps all see the starting weights
 
 
-def run(rate, draw, examples=1, batch=1, epochs=1, eta=1.0, rigged=False, sighted=False):
+def run(rate, draw, examples=1, batch=1, epochs=1, eta=STRIDE, rigged=False, sighted=False):
     return dict(locals())
 
 
@@ -36,7 +37,7 @@ RUNS = {
         run(0.5, 7, examples=3, batch=3),
         run(0.5, 8, examples=2, eta=CREEP),
         run(0.5, 9, epochs=2, eta=CREEP),
-        run(0.5, 10, examples=4),
+        run(0.5, 10, examples=4, eta=1.0),
     ],
     "creeping batch": [run(0.5, 7, examples=3, batch=3, eta=CREEP)],
 }
@@ -95,7 +96,7 @@ class Evidence:
     """One kind of runs on one architecture."""
 
     def __init__(self, trial, depth, kind):
-        [self.seen] = trial.observe(trainings, of_depth(depth, kind=kind), **trial.once(way_to_train))
+        [self.seen] = trial.observe(trainings, of_depth(depth, kind=kind), **own_methods(trial))
         self.depth, self.changes, self.runs = depth, self.seen.value, RUNS[kind]
         self.read = [
             None if run["rigged"] else read(self.seen.case, change, run["sighted"])
@@ -132,9 +133,9 @@ def main_evidence(trial):
         except Failure as failure:
             first_failure = first_failure or failure
             continue
-        if any(evidence.differ(0, other) for other in (1, 3, 4)):
-            if evidence.masked:
-                return evidence
+        if evidence.masked:
+            return evidence
+        if evidence.read[0] and any(evidence.differ(0, other) for other in (1, 3, 4)):
             found = found or evidence
     if first_failure and not found:
         raise first_failure
@@ -151,7 +152,7 @@ def sees_dropout(trial):
 def picture(trial, depth):
     """The masks of four mini-batches, or None if they cannot be told apart."""
     try:
-        [seen] = trial.observe(histories, of_depth(depth), **trial.once(way_to_train))
+        [seen] = trial.observe(histories, of_depth(depth), **own_methods(trial))
     except Failure:
         return None
     steps = [read(seen.case, change, sighted=True) for change in seen.value]

@@ -4,7 +4,7 @@ from grader.judge.checks import Failure, calls, check
 
 from . import regularization
 from .evidence import sees_dropout
-from .rig import OTHER_SIZES, SIZES, examples, layers, short_run, usual_depth, way_to_train
+from .rig import OTHER_SIZES, SIZES, examples, layers, own_methods, short_run, usual_depth, way_to_train
 
 GROUP = "Network"
 NETWORK = "Network({sizes}, act_hidden={act_hidden}, act_output={act_output}"
@@ -42,9 +42,10 @@ def own_activations(rng):
         rng,
         [
             (SIZES, "Sigmoid", None, "QuadraticCost"),
-            (SIZES, "Sigmoid", "Softmax", "QuadraticCost"),
             (SIZES, "Tanh", "Sigmoid", "QuadraticCost"),
-            (SIZES, "ReLU", "Sigmoid", "CrossEntropyCost"),
+            (SIZES, "Sigmoid", "Softmax", "QuadraticCost"),
+            (SIZES, "Sigmoid", "Sigmoid", "CrossEntropyCost"),
+            (SIZES, "ReLU", "Sigmoid", "QuadraticCost"),
             (SIZES, "LeakyReLU", "Softmax", "LogLikelihood"),
             *((sizes, "Tanh", "Sigmoid", "QuadraticCost") for sizes in OTHER_SIZES),
         ],
@@ -73,11 +74,6 @@ def sound(trial):
         good.get(case[key], True) != (case[key] in case["fake"])
         for key in ("act_hidden", "act_output", "cost")
     )
-
-
-def own_methods(trial):
-    way = trial.once(way_to_train)
-    return {**way, "stand_ins": [name for name in way["stand_ins"] if name != "backprop"]}
 
 
 def match_gradients(trial, some_calls, where):

@@ -5,6 +5,7 @@ So the changes give every delta and every activation. Dividing those by what the
 dropout gives the masks, whatever the student called them and wherever they were drawn.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,7 +47,7 @@ class Step:
 def level(mask):
     """The one value that a mask holds besides 0, or None if it holds several."""
     values = [value for value in mask.tolist() if not abs(value) <= ZERO]
-    if values and max(values) - min(values) <= TOLERANCE * abs(values[0]) and sum(values) == sum(values):
+    if values and math.isfinite(sum(values)) and max(values) - min(values) <= TOLERANCE * abs(values[0]):
         return values[0]
     return None
 
@@ -62,7 +63,7 @@ def logistic(z):
 def factor(weight_change, delta):
     """The activation that fed a layer, whether the change has rank one, and whether it agrees with `delta`."""
     totals = weight_change.sum(axis=1)
-    row = abs(totals).argmax()
+    row = abs(totals * delta).argmax()
     if not totals[row]:
         return weight_change[row], True, True
     shares = totals / totals[row]
@@ -98,6 +99,9 @@ def read(case, change, sighted=False):
         return None
     stored, rank_one, consistent = zip(*map(factor, change["weights"], deltas), strict=True)
     x, y = case["x"][:, 0], case["y"][:, 0]
+    # If the mask's scale reached the weights' deltas but not the biases', the known input shows by how much.
+    excess = (not consistent[0] and level(stored[0] / x)) or 1
+    stored = [fed if agrees else fed / excess for fed, agrees in zip(stored, consistent, strict=True)]
     layers, inputs = [], {"stored": x}
     for i in range(len(weights) - 1):
         source, z, site, forward = explain(stored[i + 1], weights[i], biases[i], inputs)

@@ -85,5 +85,11 @@ def way_to_train(trial):
     return usual
 
 
+def own_methods(trial):
+    """The same, for checks that are about backprop and so cannot have a stand-in for it."""
+    way = trial.once(way_to_train)
+    return {**way, "stand_ins": [name for name in way["stand_ins"] if name != "backprop"]}
+
+
 def works_at_any_depth(trial):
     return outcome(trial, one_step, other_depth, **trial.once(way_to_train)) is not None
