@@ -17,6 +17,7 @@ COMMANDS = {
     "kit": "Write the zip that students download.",
     "gradescope": "Write the Gradescope autograder zip.",
     "serve": "Run the web service.",
+    "register": "Connect the web service to an LMS.",
     "new": "Start a new assignment folder.",
     "build": "Generate an assignment's fixtures and template from its solution.",
     "verify": "Prove that an assignment's rubric is fair.",
