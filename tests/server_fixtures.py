@@ -50,7 +50,7 @@ class Course:
         return self.platform.scores(user, self.name)
 
     def grades(self):
-        text = self.instructor().get("/class/grades.csv").content.decode("utf-8-sig")
+        text = self.instructor().get("/class/grades.csv").content.decode()
         return {row["student"]: row for row in csv.DictReader(io.StringIO(text))}
 
 

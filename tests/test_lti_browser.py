@@ -124,7 +124,7 @@ def test_an_instructor_reviews_releases_and_downloads(browsing, course, work, se
         expect(view.locator("#gradebook")).to_contain_text("latest attempt counts")
         with page.expect_download() as download:
             view.get_by_role("link", name="Download grades.csv").click()
-        assert f"ada,Ada,graded,{score},100" in download.value.path().read_text(encoding="utf-8-sig")
+        assert f"ada,Ada,graded,{score},100" in download.value.path().read_text(encoding="utf-8")
 
 
 def test_deep_linking_places_an_assignment_that_then_launches(browsing, course, grader):

@@ -52,7 +52,7 @@ def results() -> str:
 def spreadsheet() -> Response:
     link, assignment = _link(), service().assignment(visitor().assignment)
     text = grades_csv(assignment, [_row(assignment, own, link["policy"]) for own in _students(link)])
-    data = io.BytesIO(text.encode("utf-8-sig"))  # without the mark, Excel garbles accented names
+    data = io.BytesIO(text.encode())
     return send_file(data, "text/csv", as_attachment=True, download_name="grades.csv")
 
 
