@@ -17,6 +17,7 @@ MAX_NOTEBOOK_BYTES = 50 * MB
 MAX_NOTEBOOK_VALUES = 8_000_000  # each becomes an object, many times the size of its text
 
 _DEFINITION = re.compile(r"^([ \t]{0,40})(class|def)[ \t]+(\w+)", re.MULTILINE)
+_ASSIGNMENT = re.compile(r"^[ \t]{0,40}(\w{1,80}) ?= ?(?:lambda\b|[\w.]{1,80}\()", re.MULTILINE)
 _SIGNATURE_END = re.compile(r"\)[^:()\n]*:")
 _PROSE = re.compile(r"""\"\"\".*?\"\"\"|'''.*?'''|#[^\n]*""", re.DOTALL)
 _PLACEHOLDER = re.compile(r"pass|\.\.\.|return(?: None)?|raise NotImplemented.*")
@@ -55,7 +56,10 @@ def outline(code: str, names: Iterable[str], aliases: Mapping[str, Iterable[str]
             key = f"{owners[-1][1]}.{key}"
         if key in wanted:
             found[wanted[key]] = match
-    return {name: _has_body(code, match) for name, match in found.items()}
+    # `area = lambda z: ...` or `Circle = make(...)` may define a name too, but is no sure sign of work on it.
+    assigned = set(_ASSIGNMENT.findall(code))
+    bodies = {name: False for name in wanted.values() if assigned.intersection(name.split("."))}
+    return bodies | {name: _has_body(code, match) for name, match in found.items()}
 
 
 def statements(code: str) -> list[str]:

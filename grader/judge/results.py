@@ -17,6 +17,7 @@ ONLY_HIDDEN = (
     "This passes on the public cases, but not on the hidden ones, which differ only in their random numbers. "
     "It must work for any input."
 )
+OUT_OF_TIME = "This was not judged, because earlier calls used up the submission's time."
 OLD_NUMPY = (
     "The code uses a one-element array as a number, as in float(a[i]). That works on numpy 1.26 and raises "
     "from numpy 2.4 on. It was graded as on the older numpy version; .item() works on all."
@@ -33,11 +34,12 @@ def make_report(
     is_public = not assignment.hidden or deciding is vars(assignment).get("public")
     trial = Trial(assignment, session, deciding, explaining=is_public)
     failed = [check.id for check in assignment.checks if not trial.passed(check.id)]
+    unexplained = Failure(ONLY_HIDDEN) if session.budget_s > 0 else Failure(OUT_OF_TIME, status="timeout")
     if failed and not is_public:
         # Only pass or fail crosses over. What the student reads comes from a worker that saw no hidden case.
         session.start_afresh()
         trial = Trial(assignment, session, assignment.public, explaining=True, decided=trial.decided)
-    failures = {id: trial.failure(id) or Failure(ONLY_HIDDEN) for id in failed}
+    failures = {id: trial.failure(id) or unexplained for id in failed}
     results = [_result(check, failures.get(check.id), session, submission) for check in assignment.checks]
     flagged = {failure.flag: id for id, failure in reversed(failures.items()) if failure.flag}
     old_numpy = [OLD_NUMPY] * session.lenient
@@ -92,7 +94,8 @@ def _locate(line: int, session: Session, submission: Submission) -> Location | N
     cell = bisect_right(submission.cells, line)
     start = submission.cells[cell - 1] if cell else 1
     end = submission.cells[cell] if cell < len(submission.cells) else len(session.source) + 1
-    first, last = max(start, line - CONTEXT_LINES), min(end - 1, line + CONTEXT_LINES)
+    above = 0 if session.source[line - 1].lstrip().startswith("def ") else CONTEXT_LINES
+    first, last = max(start, line - above), min(end - 1, line - above + 2 * CONTEXT_LINES)
     number = line - start + 1
     label = f"cell {cell}, line {number}" if cell else f"line {number}"
     return Location(

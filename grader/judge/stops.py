@@ -8,6 +8,7 @@ from grader.report import Status
 from grader.sandbox import Stopped
 from grader.worker import FILENAME, TOO_LARGE
 
+LOOP = re.compile(r"\b(while|for|range)\b")
 FRAME = re.compile(rf'File "{FILENAME}", line (\d{{1,9}}) in (\S+)')
 
 
@@ -19,10 +20,15 @@ class Stop(NamedTuple):
 
 
 def explain(stopped: Stopped, source: list[str]) -> Stop:
-    line = _steady_line(stopped.stacks)
-    line = line if line <= len(source) else 0
+    stack = [line for line in _steady_lines(stopped.stacks) if line <= len(source)] or [0]
+    line = stack[-1]
     if stopped.cause in ("busy", "idle"):
         block = _enclosing(source, line)
+        if not any(
+            LOOP.search(source[number - 1]) for number in block
+        ):  # then a caller's loop may be to blame
+            outer = (_enclosing(source, caller) for caller in reversed(stack))
+            block = next((b for b in outer if b and source[b.start - 1].lstrip().startswith("while")), block)
         if block and source[block.start - 1].lstrip().startswith("while"):
             line = block.start
         doing = (
@@ -40,20 +46,20 @@ def explain(stopped: Stopped, source: list[str]) -> Stop:
     return Stop("error", text, line, range(0))
 
 
-def _steady_line(dumps: str) -> int:
-    """The line of the deepest frame that stays on the stack in every sample."""
+def _steady_lines(dumps: str) -> list[int]:
+    """The lines, outermost first, of the frames that stay on the stack in every sample."""
     stacks = [FRAME.findall(dump)[::-1] for dump in dumps.split("most recent call first")]
     stacks = [stack for stack in stacks if stack]
     if len(stacks) > 2:
         stacks.pop()  # it may be cut short
-    line = 0
+    lines = []
     for frames in zip(*stacks, strict=False):
         if len({name for _, name in frames}) > 1:
             break
-        line = min(int(number) for number, _ in frames)
+        lines.append(min(int(number) for number, _ in frames))
         if len(set(frames)) > 1:
             break
-    return line
+    return lines
 
 
 def _enclosing(source: list[str], line: int) -> range:

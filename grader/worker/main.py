@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import numpy.random
 
-from . import MAX_MEMORY_BYTES, surroundings
+from . import MAX_MEMORY_BYTES, old_numpy, surroundings
 from .serve import serve
 
 _exit = os._exit
@@ -22,11 +22,13 @@ _exit = os._exit
 
 def main(config: dict[str, Any]) -> None:
     surroundings.install()
+    old_numpy.allow_one_element_numbers()
     for package in config["allow"]:
         try:
             importlib.import_module(package)
         except ImportError as error:
             sys.exit(f"the allowed package {package} cannot be imported by {sys.executable}: {error}")
+    config["allow"] = [name.partition(".")[0] for name in config["allow"]]  # a submodule is only preloaded
     versions = {"python": sys.version.split()[0], "numpy": np.__version__}
     (_fork_on_request if config["fork"] else _serve_alone)(config, json.dumps(versions).encode())
     _exit(0)

@@ -1,14 +1,11 @@
 """Recognises, and where it can excuses, code that fails only because of numpy's version."""
 
-import math
+import ctypes
+import gc
 import re
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
-
-from .student import Student
 
 # Names in numpy's top level that some versions in use have and others lack.
 VERSIONED = re.compile(
@@ -16,17 +13,13 @@ VERSIONED = re.compile(
     r"NaN|NAN|product|cumproduct|alltrue|sometrue|round_|asfarray|asscalar|mat|math|in1d|trapz|row_stack|"
     r"pow|concat|astype|permute_dims|matrix_transpose|vecdot|matvec|vecmat|trapezoid|unstack|a(sin|cos|tan)h?"
 )
-
-
-def is_scalar_conversion(error: BaseException | None) -> bool:
-    """Whether numpy refused to treat an array as a number. Before 2.4 it did so for any one-element array."""
-    if isinstance(error, ValueError):  # an assignment to one element
-        error = error.__cause__ or error.__context__
-    return isinstance(error, TypeError) and "only 0-dimensional arrays can be converted" in str(error)
+# In CPython: the word of a type that points at its number methods; each method's slot id and word there.
+NUMBER_METHODS = 12
+SLOTS = {"__int__": (26, 16), "__float__": (11, 18)}
 
 
 def version_cause(error: BaseException) -> str | None:
-    if is_scalar_conversion(error):
+    if "only 0-dimensional arrays can be converted" in f"{error}{error.__cause__}":
         return (
             f"numpy {np.__version__} no longer treats a one-element array as a number, as older versions do"
         )
@@ -36,46 +29,40 @@ def version_cause(error: BaseException) -> str | None:
     return None
 
 
-def _lenient(function: Callable[..., Any]) -> Callable[..., Any]:
-    def call(*args: Any, **kwargs: Any) -> Any:
-        if (
-            any(isinstance(arg, np.ndarray) and arg.size > 1 for arg in args)
-            and function not in _OF_SEQUENCES
-        ):
-            raise TypeError("only an array of one element can be used as a number")
-        return function(*(_item(arg) if function not in _OF_SEQUENCES else arg for arg in args), **kwargs)
+class OneElement:
+    """Methods for ndarray that treat a one-element array as a number, as numpy did before 2.4."""
 
-    return call
+    was_used = False
 
+    def __int__(self) -> int:
+        return int(_item(self))
 
-_OF_SEQUENCES = (math.prod, math.dist, math.fsum)
+    def __float__(self) -> float:
+        return float(_item(self))
 
 
-def _item(value: Any) -> Any:
-    return value.item() if isinstance(value, np.ndarray) else value
+def _item(array: Any) -> Any:
+    if array.size != 1:
+        raise TypeError("only length-1 arrays can be converted to Python scalars")
+    OneElement.was_used |= array.ndim > 0
+    return array.item()
 
 
-def _lenient_type(real: type) -> type:
-    class Lenient(type):
-        dtype: Any = np.dtype(real)
+def allow_one_element_numbers() -> None:
+    """Makes float(a[i]), math.exp(a[i]) and b[i, 0] = a[i] work on every numpy.
 
-        def __call__(cls, *args: Any) -> Any:
-            return _lenient(real)(*args)
-
-        def __instancecheck__(cls, instance: Any) -> bool:
-            return isinstance(instance, real)
-
-    return Lenient(real.__name__, (), {})
-
-
-@contextmanager
-def scalar_conversion(student: Student) -> Iterator[None]:
-    """Lets `float`, `int` and `math` take one-element arrays, as they do on older numpy."""
-    with ExitStack() as stack:
-        for module in (student.module, math):
-            for name, value in list(vars(module).items()):
-                if getattr(value, "__module__", None) == "math":
-                    stack.enter_context(student.patched(module, name, _lenient(value)))
-        student.builtins.update(float=_lenient_type(float), int=_lenient_type(int))
-        stack.callback(student.builtins.update, float=float, int=int)
-        yield
+    The conversion happens inside C code, so the only place to restore it is ndarray's own slots. They are
+    written only if they are found where expected; otherwise such code is flagged by `version_cause`.
+    """
+    if np.lib.NumpyVersion(np.__version__) < "2.4.0":
+        return
+    get_slot = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_int)(
+        ("PyType_GetSlot", ctypes.pythonapi)
+    )
+    words = ctypes.c_void_p * 20
+    table = words.from_address(id(np.ndarray))[NUMBER_METHODS]
+    for name, (slot, word) in SLOTS.items():
+        if table and words.from_address(table)[word] == get_slot(np.ndarray, slot):
+            gc.get_referents(vars(np.ndarray))[0][name] = getattr(OneElement, name)
+            words.from_address(table)[word] = get_slot(OneElement, slot)
+    ctypes.pythonapi.PyType_Modified(ctypes.py_object(np.ndarray))

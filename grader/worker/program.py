@@ -3,6 +3,8 @@
 import __future__
 
 import ast
+import builtins
+import re
 from collections.abc import Iterator
 from types import CodeType
 from typing import NamedTuple
@@ -20,6 +22,9 @@ class Step(NamedTuple):
     role: str  # "definition"; "needed", if it sets something that a definition reads; or "stray"
     binds: list[str]
     code: CodeType
+    guards: tuple[
+        str, ...
+    ] = ()  # functions and modules that it must not replace with data, as `sum = 0` would
 
 
 class Program(NamedTuple):
@@ -46,9 +51,13 @@ def prepare(text: str, cells: list[int], stubs: list[str]) -> Program:
     if any(step.role == "stray" for step in program.steps):
         read = {name for step in program.steps if step.role != "stray" for name in _names(step.code)}
         read.update(name.partition(".")[0] for name in stubs)
+        tools = set(vars(builtins))
         for index, step in enumerate(program.steps):
-            if step.role == "stray" and read.intersection(step.binds):
-                program.steps[index] = step._replace(role="needed")
+            if step.role != "stray":
+                tools.update(step.binds)
+            elif needed := read.intersection(step.binds):
+                guards = tuple(name for name in needed & tools if re.search(rf"(?<![.\w]){name}[(.]", text))
+                program.steps[index] = step._replace(role="stray" if guards else "needed", guards=guards)
     return program
 
 

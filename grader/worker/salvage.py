@@ -10,7 +10,8 @@ from typing import NamedTuple
 from . import FILENAME
 
 MAX_REPAIRS = 60
-BLOCK_START = re.compile(r"([ \t]*)(?:(def|class)[ \t]+(\w+)|@)")
+BLOCK_START = re.compile(r"([ \t]*)(?:([Dd]ef+|class)[ \t]+(\w+)|@)")
+MANGLED_HEADER = re.compile(r"\bdef (\w+)|(?<![.\w])(\w+) ?\((?:self|cls)[,)].*:\s*$")
 MAGIC = re.compile(r"([ \t]*)(?:%time[ \t]+|[%!?].*|(?:pip|conda) install .*|[\w.]+\?+$|\w+ ?= ?[!%].*)")
 
 
@@ -78,21 +79,19 @@ def _is_code(line: str) -> bool:
     return line.lstrip()[:1] not in ("", "#")
 
 
-def _block_end(lines: list[str], start: int, only_definitions: bool = False) -> int:
-    """The next line that is indented no deeper than `start`; optionally, the next such def or class."""
+def _block_end(lines: list[str], start: int) -> int:
+    """The next line that is indented no deeper than `start`, and does not just close a bracket."""
     for index in range(start + 1, len(lines)):
         line = lines[index]
-        ends = (
-            BLOCK_START.match(line) if only_definitions else _is_code(line) and line.lstrip()[0] not in ")]}"
-        )
-        if ends and _indent(line) <= _indent(lines[start]):
+        if _is_code(line) and line.lstrip()[0] not in ")]}" and _indent(line) <= _indent(lines[start]):
             return index
     return len(lines)
 
 
 def _alone(lines: list[str], start: int, end: int) -> Problem | None:
     """The problem that these lines have when compiled by themselves."""
-    problem = first_problem(["if 1:" if _indent(lines[start]) else "", *lines[start:end]])
+    indent = lines[start].removesuffix(lines[start].lstrip())
+    problem = first_problem([indent and "if 1:", *lines[start:end], f"{indent}pass"])
     return problem and Problem(max(start, start + problem.index - 1), problem.message)
 
 
@@ -107,8 +106,16 @@ def _repairs(lines: list[str], problem: Problem) -> Iterator[Repair]:
     if header:
         note = f"has a syntax error ({problem.message}); the class was graded all the same."
         yield Repair(problem.index, [f"class {header[1]}{header[2] or ''}:"], note)
+    previous = next((index for index in reversed(range(problem.index)) if _is_code(lines[index])), 0)
+    decorated = lines[previous].lstrip().startswith("@") and previous < problem.index
+    mangled = re.search(r"(\w+) ?\(", line) if decorated else MANGLED_HEADER.search(line)
+    if mangled and not BLOCK_START.match(line):
+        restored = Repair(problem.index, [f"    def {mangled[1] or mangled[2]}():"], "").applied_to(lines)
+        yield from _function_repairs(restored, problem)
     yield from _function_repairs(lines, problem)
     note = f"has a syntax error ({problem.message}), so that statement was skipped."
+    if decorated:
+        yield Repair(previous, [""], note)
     end = _block_end(lines, problem.index)
     blanks = [""] * (end - problem.index - 1)
     yield Repair(problem.index, ["", *blanks], note) if line.strip() else Repair(0, [""] * len(lines), note)
@@ -118,51 +125,59 @@ def _repairs(lines: list[str], problem: Problem) -> Iterator[Repair]:
 
 
 def _function_repairs(lines: list[str], problem: Problem) -> Iterator[Repair]:
-    """Stubs for the function that holds the problem, and for earlier ones that are broken by themselves.
+    """Stubs for the functions that may hold the problem: first those that are broken by themselves.
 
-    An unclosed quote or bracket is often reported in a later function, which has done nothing wrong.
+    An unclosed quote or a line that slid left is often reported in a later function, which did nothing wrong.
     """
-    starts = [
-        (index, match[1], match[3])
-        for index, line in enumerate(lines[: problem.index + 2])
-        if (match := BLOCK_START.match(line)) and match[2] == "def"
+    headers = [
+        (i, found)
+        for i, line in enumerate(lines)
+        if (found := BLOCK_START.match(line)) and found[2] != "class"
     ]
+    starts = [(index, found[1], found[3]) for index, found in headers if found[3]]
+    last_resorts: list[Repair] = []
     for position in reversed(range(len(starts))):
-        start, indent, name = starts[position]
-        decorated = start > 0 and lines[start - 1].lstrip().startswith("@")
-        if start > problem.index and not decorated:
+        start, own_indent, name = starts[position]
+        decorators = [line.lstrip() for line in lines[max(0, start - 1) : start] if line.lstrip()[:1] == "@"]
+        if start - len(decorators) > problem.index:
             continue
-        tight, wide = _block_end(lines, start), _block_end(lines, start, only_definitions=True)
-        if problem.index in (start, start - 1):  # perhaps the header is indented wrongly
-            first = start - decorated
-            neighbours = [other for _, other, _ in starts[max(0, position - 1) : position]]
-            for other in dict.fromkeys([indent, *neighbours, "    ", ""]):
-                stub = _stub(name, other, start, tight, problem._replace(index=start))
-                decorator = [other + lines[first].lstrip()] * decorated
-                yield Repair(first, decorator + stub.replacement, stub.note)
+        end = _function_end(lines, start)
+        own = _alone(lines, start, end)
+        if not own and problem.index >= end:
             continue
-        own = _alone(lines, start, tight)
-        if own and (problem.index < wide or _alone(lines, start, wide)):
-            yield _stub(name, indent, start, tight, problem if problem.index < tight else own)
-        if tight <= problem.index < wide and (own or _continues(lines, start, tight, problem)):
-            yield _stub(name, indent, start, _last_indented(lines, problem.index, wide), problem)
-        if start < problem.index < tight and not own:  # such as tabs here and spaces elsewhere
-            yield _stub(name, indent, start, tight, problem)
+        place = own if own and problem.index >= end else problem._replace(index=max(start, problem.index))
+        neighbours = [indent for _, indent, _ in starts[max(0, position - 1) : position + 2]]
+        stubs = []
+        for indent in dict.fromkeys([own_indent, *neighbours, "    "]):  # the header may be what is misplaced
+            stub = _stub(name, indent, start, end, place)
+            above = [indent + decorator for decorator in decorators]
+            stubs.append(Repair(start - len(above), above + stub.replacement, stub.note))
+        if own:
+            yield from stubs
+        else:
+            last_resorts += stubs
+    yield from last_resorts
 
 
-def _continues(lines: list[str], start: int, end: int, problem: Problem) -> bool:
-    """Whether the problem is a part of the function at `start` that slid left, and not stray code after it."""
-    slid = problem.message.startswith(("'return'", "'yield'", "unexpected indent", "unindent"))
-    between = [line for line in lines[end : problem.index] if _is_code(line)]
-    at_margin = _indent(lines[problem.index]) < _indent(next(filter(_is_code, lines[start + 1 :]), ""))
-    return slid and len(between) <= 1 and not (between and at_margin)
-
-
-def _last_indented(lines: list[str], start: int, limit: int) -> int:
-    margin = (
-        index for index in range(start + 1, limit) if _is_code(lines[index]) and not _indent(lines[index])
+def _function_end(lines: list[str], start: int) -> int:
+    """Where a function ends, counting lines of it that slid left, but not stray code that follows it."""
+    body = max(_indent(lines[start]) + 1, _indent(next(filter(_is_code, lines[start + 1 :]), "")))
+    headers = (
+        i for i in range(start + 1, len(lines)) if BLOCK_START.match(lines[i]) and _indent(lines[i]) < body
     )
-    return next(margin, limit)
+    limit = next(headers, len(lines))
+    if limit < len(lines) and _indent(lines[limit]):
+        return limit  # the next method
+    end = min(limit, _block_end(lines, start))
+    while end < limit:
+        following = next(filter(_is_code, lines[end + 1 : limit]), "")
+        sticks_out = _indent(following) > _indent(lines[end]) and not lines[end].rstrip().endswith(
+            tuple(":,([{\\")
+        )
+        if not (_indent(lines[end]) or sticks_out or lines[end].startswith("return")):
+            break
+        end = next((i for i in range(end + 1, limit) if _is_code(lines[i]) and not _indent(lines[i])), limit)
+    return end
 
 
 def _stub(name: str, indent: str, start: int, end: int, problem: Problem) -> Repair:

@@ -3,13 +3,17 @@
 import faulthandler
 import marshal
 import os
-from contextlib import nullcontext
 from typing import Any, BinaryIO
 
-from . import HEADER, MAX_PRINTED_CHARS, old_numpy, plain_name, surroundings, wire
+import numpy as np
+
+from . import HEADER, MAX_PRINTED_CHARS, plain_name, surroundings, wire
 from .errors import describe
+from .old_numpy import OneElement
 from .program import Step, prepare
 from .student import Student
+
+DATA = (int, float, str, list, tuple, dict, np.ndarray, np.generic)
 
 
 class Server:
@@ -17,7 +21,7 @@ class Server:
 
     def __init__(self, allowed: list[str]) -> None:
         self.allowed = allowed
-        self.request = self.attachment = b""
+        self.attachment = b""
 
     def compile_support(self, template: str, probes: str) -> bytes:
         code = compile(template, "<template>", "exec"), compile(probes, "probes.py", "exec")
@@ -44,13 +48,16 @@ class Server:
         """Runs top-level statements, and lists those that went wrong."""
         problems = []
         printed = surroundings.reset(steps[0])
+        names = vars(self.student.module)
         for step in (self.steps[index] for index in steps):
+            before = {name: names.get(name, self.student.builtins.get(name)) for name in step.guards}
             try:
-                exec(step.code, vars(self.student.module))
+                exec(step.code, names)
             except BaseException as error:
                 problems.append([step.line, describe(error, self.student)[1] or "is not implemented"])
                 cause = self.student.unbound.get(error.name or "") if isinstance(error, NameError) else None
                 self.student.unbound.update(dict.fromkeys(step.binds, cause or error))
+            names.update({name: old for name, old in before.items() if isinstance(names.get(name), DATA)})
         if len(printed.text) >= MAX_PRINTED_CHARS:
             problems.append([step.line, "prints a lot, which was not kept"])
         return wire.encode(problems)
@@ -69,29 +76,25 @@ class Server:
                 owner = getattr(owner, spelling)
         return wire.encode([[k, v] for k, v in found.items() if plain_name(k) == plain_name(v)])
 
-    def call(
-        self, target: str, probe: bool, cases: list[dict[str, Any]], seeds: list[int], lenient: bool = False
-    ) -> bytes:
+    def call(self, target: str, probe: bool, cases: list[dict[str, Any]], seeds: list[int]) -> bytes:
         """Calls a probe or a student's function on each case, up to the first that raises."""
         values, texts, problems = [], [], []
         packer = wire.Packer()
+        OneElement.was_used = False
         for case, seed in zip(cases, seeds, strict=True):
             printed = surroundings.reset(seed)
             try:
-                with old_numpy.scalar_conversion(self.student) if lenient else nullcontext():
-                    if probe:
-                        value = self.probes[target](self.student, **case)
-                    else:
-                        value = self.student.find(target)(*case.values())
-                    values.append(packer.outline(value))
+                if probe:
+                    value = self.probes[target](self.student, **case)
+                else:
+                    value = self.student.find(target)(*case.values())
+                values.append(packer.outline(value))
             except BaseException as error:
-                if not lenient and old_numpy.is_scalar_conversion(error):
-                    return self.call(**wire.decode(self.request)[0][1], lenient=True)
                 problems.append(list(describe(error, self.student)))
                 break
             finally:
                 texts.append(printed.text)
-        return packer.message([values, texts, problems, lenient])
+        return packer.message([values, texts, problems, OneElement.was_used])
 
 
 def serve(requests: BinaryIO, replies: int, allowed: list[str], watchdog: int | None = None) -> None:
@@ -100,8 +103,7 @@ def serve(requests: BinaryIO, replies: int, allowed: list[str], watchdog: int | 
     write = os.write
     while header := requests.read(HEADER.size):
         serial, size, limit_s = HEADER.unpack(header)
-        server.request = requests.read(size)
-        (action, arguments), server.attachment = wire.decode(server.request)
+        (action, arguments), server.attachment = wire.decode(requests.read(size))
         if watchdog is not None:
             faulthandler.dump_traceback_later(limit_s, file=watchdog, exit=True)
         reply = getattr(server, action)(**arguments)

@@ -39,7 +39,7 @@ class Outliner:
         self.items_left -= 1
         if self.items_left < 0:
             raise WireError("too many items")
-        if value is None or type(value) in (float, int, str, bool):
+        if value is None or type(value) in (float, str, bool) or (type(value) is int and abs(value) < 1e300):
             return value
         if isinstance(value, np.ndarray | np.generic):
             return self.array(np.asarray(value))

@@ -91,7 +91,11 @@ class Rig:
         return self.student.call(self.method(name), *args, **self.settings, **more)
 
     def replace(self, name, function):
-        setattr(self.net, self.student.spelling(self.net, name) or name, function)
+        name, kind = self.student.spelling(self.net, name) or name, type(self.net)
+        if hasattr(self.net, "__dict__"):
+            vars(self.net)[name] = function
+        else:
+            self.net.__class__ = type(kind.__name__, (kind,), {"__slots__": (), name: staticmethod(function)})
 
     def train(self, data, epochs, batch, eta, evaluate=False):
         """The changes in the weights and biases. A fault in evaluation is not training's, so it is off."""

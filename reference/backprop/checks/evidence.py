@@ -8,7 +8,7 @@ from grader.judge.checks import Failure, calls
 from grader.report import Picture
 
 from .reading import read
-from .rig import examples, layers, own_methods
+from .rig import examples, layers, one_step, own_methods, usual_depth
 
 # By number of hidden layers, in the order in which they are tried. Widths differ, and divide by 4, so that
 # flooring and rounding agree. With 40 units, two fair masks are the same with probability under 1e-11.
@@ -98,8 +98,9 @@ class Evidence:
     def __init__(self, trial, depth, kind):
         [self.seen] = trial.observe(trainings, of_depth(depth, kind=kind), **own_methods(trial))
         self.depth, self.changes, self.runs = depth, self.seen.value, RUNS[kind]
+        exact = trial.matches(one_step, usual_depth, **own_methods(trial))
         self.read = [
-            None if run["rigged"] else read(self.seen.case, change, run["sighted"])
+            None if run["rigged"] else read(self.seen.case, change, run["sighted"], exact)
             for run, change in zip(self.runs, self.changes, strict=True)
         ]
         self.steps = [

@@ -126,16 +126,18 @@ def hidden_softmax(trial):
     is_sound = sound(trial)
     if trial.passed("network.backprop"):
         return match_gradients(trial, softmax_gradients, is_sound)
-    require_plain_gradient(trial)
     # The output layer is in doubt, so a right gradient under either of its activations will do.
-    try:
-        match_gradients(
-            trial, softmax_gradients, lambda case: is_sound(case) and case["act_output"] == "Sigmoid"
-        )
-    except Failure:
-        match_gradients(
-            trial, softmax_gradients, lambda case: is_sound(case) and case["act_output"] == "Softmax"
-        )
+    for output in ("Sigmoid", "Softmax"):
+        try:
+            return match_gradients(
+                trial,
+                softmax_gradients,
+                lambda case, output=output: is_sound(case) and case["act_output"] == output,
+            )
+        except Failure as failure:
+            last = failure
+    require_plain_gradient(trial)
+    raise last
 
 
 @check("network.training", 3)

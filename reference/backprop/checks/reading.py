@@ -87,11 +87,12 @@ def explain(stored, weights, bias, inputs):
     return "unclear", z, "unclear", stored / logistic(z)
 
 
-def read(case, change, sighted=False):
+def read(case, change, sighted=False, exact=True):
     """The Step that `change` shows, or None if some layer got no gradient at all.
 
     Unless `sighted`, the first weights were zero, so that the first layer reads the same whatever
-    was done to the input.
+    was done to the input. Unless `exact`, the step is wrong even without dropout, so an output delta that
+    cannot be explained says nothing about masks.
     """
     weights = [case["weights"][0] * sighted, *case["weights"][1:]]
     biases, deltas = ([column[:, 0] for column in part] for part in (case["biases"], change["biases"]))
@@ -118,7 +119,7 @@ def read(case, change, sighted=False):
             layers[-1].passed_on = source
             break
     else:
-        output_masked |= all(layer.site != "unclear" for layer in layers) and layers[-1].telling
-    if output_masked:  # which hides what the output layer received
+        output_masked |= exact and all(layer.site != "unclear" for layer in layers) and layers[-1].telling
+    if output_masked or (layers[-1].passed_on == "unclear" and not exact):  # what it received is hidden
         layers[-1].passed_on = "stored"
     return Step(layers, not all(rank_one), not abs(stored[0] - x).max() <= TOLERANCE, output_masked)

@@ -30,6 +30,7 @@ TINY_ETA = 1e-6  # with a huge lmbda, this leaves only the decay, so a wrong gra
 def decays(rng):
     usual, deep = layers(rng, SIZES), layers(rng, OTHER_SIZES[1])
     runs = [(usual, 1, 1, 0.5, 0.2), (deep, 1, 1, 0.4, 0.3), (usual, 5, 3, 0.3, 0.7)]
+    runs += [(usual, 1, 1, 200.0, 0.0005)]  # weights cross zero, which shows when their sign was taken
     runs += [(usual, 3, batch, TINY_ETA, 1.5e5) for batch in (1, 3)]
     for net, n, batch, eta, lmbda in runs:
         case = {
