@@ -8,13 +8,17 @@ import ctypes
 import errno
 import os
 import re
+import resource
 import struct
 import sys
 from collections.abc import Iterator
+from importlib.machinery import ModuleSpec, PathFinder
+from typing import Any
 
 import numpy as np
 
 NOBODY = 65534
+MAX_OPEN_FILES = 256  # each takes kernel memory, which the limit on a worker's own does not count
 LANDLOCK_CREATE, LANDLOCK_ADD, LANDLOCK_RESTRICT = 444, 445, 446  # the same on every architecture
 READ_FILE, READ_DIR = 4, 8
 PR_SET_PDEATHSIG, PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS = 1, 22, 38
@@ -30,7 +34,7 @@ ALLOWED_CALLS = """
     rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack pause restart_syscall poll ppoll select pselect6
     read readv pread64 write writev lseek close dup dup2 dup3 fstat getdents64
     stat lstat newfstatat statx access faccessat faccessat2 readlink readlinkat getcwd
-    getpid getppid gettid getuid geteuid getgid getegid uname getrlimit
+    getpid getppid gettid getuid geteuid getgid getegid uname sysinfo getrlimit
 """
 
 libc = ctypes.CDLL(None, use_errno=True)
@@ -55,9 +59,25 @@ def die_with_parent() -> None:
     _prctl(PR_SET_PDEATHSIG, 9)
 
 
+class ReadableOnly(PathFinder):
+    """A package that a worker may not read is absent, as optional imports such as numpy's own expect."""
+
+    @classmethod
+    def find_spec(cls, *arguments: Any, **options: Any) -> ModuleSpec | None:
+        spec = super().find_spec(*arguments, **options)
+        if spec and spec.origin and os.path.isfile(spec.origin):
+            try:
+                os.close(os.open(spec.origin, os.O_RDONLY))
+            except PermissionError:
+                return None
+        return spec
+
+
 class Confinement:
     def __init__(self, allowed: list[str], private: list[str] | None) -> None:
         """With `private`, Landlock may be absent: root becomes nobody, who must be locked out of those paths."""
+        if any(name.partition(".")[0] == "grader" for name in allowed):
+            raise Unavailable("allowing the package grader would show students the solutions")
         self.private = private
         self.filter = _seccomp_filter()
         self.ruleset: int | None = None
@@ -66,6 +86,28 @@ class Confinement:
         except Unavailable:
             if private is None:
                 raise
+        sys.meta_path[sys.meta_path.index(PathFinder)] = ReadableOnly
+        self._rehearse()
+
+    def _rehearse(self) -> None:
+        """A machine that refuses a step, or hides the library from workers, must not cost a student points."""
+        reading, written = os.pipe()
+        if not (pid := os.fork()):
+            try:
+                self.apply()
+                for module in (os, np):
+                    os.close(os.open(str(module.__file__), os.O_RDONLY))
+                os.write(written, b"confined")
+            except Exception as error:
+                os.write(written, str(error).encode(errors="replace"))
+            finally:
+                libc._exit(0)
+        os.close(written)
+        with open(reading, errors="replace") as pipe:
+            outcome = pipe.read()
+        os.waitpid(pid, 0)
+        if outcome != "confined":
+            raise Unavailable(f"a confined worker cannot run here: {outcome or 'it was killed'}")
 
     def apply(self) -> None:
         if self.private is not None:
@@ -77,6 +119,8 @@ class Confinement:
             for path in self.private:
                 if os.access(path, os.R_OK) or os.access(path, os.X_OK):
                     raise Unavailable(f"{path} is open to other users")
+        open_files = min(MAX_OPEN_FILES, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+        resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, open_files))
         _drop_capabilities()
         _prctl(PR_SET_NO_NEW_PRIVS, 1)
         if self.ruleset is not None:
@@ -133,7 +177,10 @@ def _seccomp_filter() -> bytes:
 
 def _landlock_ruleset(allowed: list[str]) -> int:
     every_right = struct.pack("Q", 2**13 - 1)  # of Landlock's first version; seccomp denies the later ones
-    ruleset = _checked(libc.syscall(LANDLOCK_CREATE, every_right, ctypes.c_size_t(8), 0), "Landlock")
+    ruleset: int = libc.syscall(LANDLOCK_CREATE, every_right, ctypes.c_size_t(8), 0)
+    if ruleset < 0:
+        causes = {errno.ENOSYS: "missing from this kernel", errno.EOPNOTSUPP: "switched off in this kernel"}
+        raise Unavailable(f"Landlock is {causes.get(ctypes.get_errno(), 'denied to this process')}")
     for path, rights in _readable(allowed):
         if os.path.exists(path):
             descriptor = os.open(path, os.O_PATH)
@@ -156,12 +203,15 @@ def _readable(allowed: list[str]) -> Iterator[tuple[str, int]]:
     yield from ((path, everything) for path in ("/etc/ld.so.cache", "/dev/null", "/dev/urandom"))
     with open("/proc/self/maps") as maps:
         system = re.findall(r"(/\S*)/(?:libc[.-]|ld-musl)", maps.read())[:1]
-    for folder in {*system, os.path.join(sys.base_prefix, "lib")}:
-        names = os.listdir(folder) if os.path.isdir(folder) else []
-        if any(name.startswith("python") for name in names):  # site-packages lies below
-            yield from ((os.path.join(folder, name), everything) for name in names if ".so" in name)
-        else:
+    # Clusters keep the libraries that Python's own modules need on LD_LIBRARY_PATH, among who knows what.
+    searched = filter(os.path.isabs, os.environ.get("LD_LIBRARY_PATH", "").split(":"))
+    for folder in {*system, os.path.join(sys.base_prefix, "lib"), *searched}:
+        names = os.listdir(folder) if os.path.isdir(folder) and os.access(folder, os.R_OK) else []
+        if folder in system and not any(name.startswith("python") for name in names):
             yield folder, READ_FILE
+        else:  # site-packages may lie below
+            libraries = (name for name in names if re.search(r"\.so[.\d]*$", name))
+            yield from ((os.path.join(folder, name), READ_FILE) for name in libraries)
     if allowed:
         yield from ((path, READ_DIR) for path in sys.path if path.endswith("-packages"))
         yield from ((path, everything) for path in _package_paths(allowed))
@@ -171,19 +221,21 @@ def _package_paths(allowed: list[str]) -> Iterator[str]:
     """Where the allowed packages and all that they require are installed."""
     from importlib import metadata
 
-    for name in allowed:
-        module = sys.modules[name]
-        yield from getattr(module, "__path__", [module.__file__])
+    tops = [name.partition(".")[0] for name in allowed]
+    for module in (vars(sys.modules[name]) for name in tops):
+        yield from module.get("__path__") or [module.get("__file__") or os.devnull]
     owners = metadata.packages_distributions()
-    wanted = [distribution for name in allowed for distribution in owners.get(name, [])]
+    wanted = [distribution for name in tops for distribution in owners.get(name, [])]
     for name in wanted:
         try:
             distribution = metadata.distribution(name)
         except metadata.PackageNotFoundError:
             continue
-        tops = {file.parts[0] for file in distribution.files or []} - {"..", "__pycache__", "grader"}
-        yield from (str(distribution.locate_file(top)) for top in tops)
-        required = [
-            re.split(r"[^\w.-]", line)[0] for line in distribution.requires or [] if "extra" not in line
-        ]
-        wanted.extend(set(required) - set(wanted))
+        # Debian's packages list no files, only their top-level modules.
+        modules = (distribution.read_text("top_level.txt") or "").split()
+        entries = {file.parts[0] for file in distribution.files or []} | {
+            module + suffix for module in modules for suffix in ("", ".py")
+        }
+        yield from (str(distribution.locate_file(top)) for top in entries - {"..", "__pycache__", "grader"})
+        needs = (line for line in distribution.requires or [] if not re.search(r"\bextra\s*==", line))
+        wanted.extend({re.split(r"[^\w.-]", line)[0] for line in needs} - set(wanted))
