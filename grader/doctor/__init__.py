@@ -1,0 +1,1 @@
+"""Tries each promise of each sandbox on this machine."""
