@@ -23,10 +23,11 @@ RENAMED = {
 def requirements(allow: Iterable[str]) -> dict[str, str]:
     """pip's requirement for each import name."""
     wanted = {"numpy": "numpy>=1.26"}
-    for name in allow:
-        if not name.isidentifier() or name == "grader":
+    for module in allow:
+        name = module.partition(".")[0]
+        if not all(part.isidentifier() for part in module.split(".")) or name == "grader":
             raise UnusableInput(
-                f"--allow takes the name that students import, such as sklearn, not {name!r}."
+                f"--allow takes a name that students import, such as sklearn, not {module!r}."
             )
         if name not in wanted:
             wanted[name] = RENAMED.get(name) or metadata.packages_distributions().get(name, [name])[0]
