@@ -38,10 +38,8 @@ def choose(entry: Entry | None, decision: Decision, assignment: Wanted) -> Choic
     if len(choices) == 1:
         return choices[0]
     work = [_work(choice, assignment) for choice in choices]
-    best = max(
-        range(len(choices)),
-        key=lambda at: (bool(work[at]) or choices[at].unusable, bool(choices[at].submission)),
-    )
+    holds_work = [at for at, choice in enumerate(choices) if work[at] or choice.unusable]
+    best = [*holds_work, *(at for at, choice in enumerate(choices) if choice.submission), 0][0]
     choice, earlier = choices[best], attempts[best + 1 :]
     if choice.unusable and earlier:
         advice = f"To grade an earlier attempt, set attempt to {_labels(earlier)} in the course file."

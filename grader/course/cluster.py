@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import queue
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -60,12 +62,16 @@ class Cluster:
         ended: queue.SimpleQueue[tuple[Job, Outcome | Refusal]] = queue.SimpleQueue()
         futures: dict[int, Any] = {}
 
+        async def collect(job: Job, future: Any) -> None:
+            # On the client's event loop, since a thread that waited for a lost result would prevent exit.
+            ended.put((job, await _result(future, job)))
+
         def submit(job: Job) -> None:
             # Other workers are allowed so that no task is stranded. Each task checks its worker anyway.
             future = self._client.submit(
                 _grade, self._order, job, pure=False, workers=list(self._willing), allow_other_workers=True
             )
-            future.add_done_callback(lambda done: ended.put((job, _result(done, job))))
+            self._client.loop.add_callback(collect, job, future)
             futures[job.ticket] = future
 
         upcoming = next(jobs, None)
@@ -83,13 +89,15 @@ class Cluster:
             if isinstance(result, Refusal):
                 if result.worker in self._willing:  # it has changed since it was asked
                     self._note(result.worker, result)
-                    self._survey()
+                self._survey()
                 submit(job)
             else:
                 del futures[job.ticket]
                 yield result
 
     def close(self) -> None:
+        # Closing in mid-reconnection logs a traceback that says nothing new.
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         self._client.close()
 
     def _survey(self) -> None:
@@ -128,13 +136,13 @@ class Cluster:
             yield address, Refusal(repr(answer)) if isinstance(answer, BaseException) else answer
 
 
-def _result(future: Any, job: Job) -> Outcome | Refusal:
+async def _result(future: Any, job: Job) -> Outcome | Refusal:
     try:
-        result: Outcome | Refusal = future.result()
+        result: Outcome | Refusal = await future
         return result
-    except ImportError as error:  # it strayed to a worker that lacks the grader
+    except (ImportError, CancelledError) as error:  # a worker without the grader, or a lost scheduler
         return Refusal(str(error))
-    except BaseException as error:  # a cancelled task raises no ordinary exception
+    except Exception as error:
         return Outcome(job.ticket, fault=f"The cluster could not run it: {type(error).__name__}: {error}")
 
 

@@ -109,6 +109,8 @@ class Pool:
         busy: dict[Connection, tuple[Job, int]] = {}
         ended: list[Outcome] = []
         upcoming = next(jobs, None)
+        if upcoming and (sys.platform != "linux" or self._settings.sandbox == "docker"):
+            self.environments()  # so that one process builds the image, not all at once
         while upcoming or busy:
             if upcoming and len(busy) < self._size:
                 busy[self._hand_over(upcoming)] = upcoming, 1
@@ -185,7 +187,7 @@ def _serve(pipe: Connection, settings: Settings, assignment: Assignment | None =
     signal.signal(signal.SIGINT, lambda *_: None)  # the parent decides what Ctrl-C means
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # unwinds, which closes the sandbox
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    with suppress(EOFError, BrokenPipeError):
+    with suppress(EOFError, ConnectionError):
         job = pipe.recv()
         try:
             with Grader(settings, assignment) as grader:
@@ -194,6 +196,8 @@ def _serve(pipe: Connection, settings: Settings, assignment: Assignment | None =
                     job = pipe.recv()
         except GraderError as error:
             pipe.send(error)
+        except Exception as error:  # the parent's absence too, which makes this send fail quietly
+            pipe.send(GraderFault(f"A grading process could not start: {type(error).__name__}: {error}"))
 
 
 def _end_with_parent() -> None:

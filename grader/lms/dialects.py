@@ -26,6 +26,7 @@ class Dialect(NamedTuple):
     preamble: int = 0  # how many rows under the header are not students
     points_row: Cells | None = None  # the one of those that the upload repeats
     submitted: int | None = None
+    comments: int | None = None
 
 
 def recognise(header: Cells, below: list[Cells]) -> Dialect | None:
@@ -59,11 +60,11 @@ def _d2l(header: Cells) -> Dialect | None:
 
 
 def _canvas(header: Cells, below: list[Cells]) -> Dialect | None:
-    names = _find(header, "student") or _find(header, "firstname", "lastname")
+    names = _find(header, "student") or _find(header, "lastname", "firstname")
     if not names or len(_find(header, "id", "section")) < 2:
         return None
     keys = _find(header, "id", "sis user id", "sis login id", "integration id")
-    identity = sorted(names + keys + _find(header, "root account", "section"))
+    identity = names + keys + _find(header, "root account", "section")  # the import wants this order
     preamble = next((count for count, row in enumerate(below) if row[keys[0]].strip()), len(below))
     points = next((row for row in below[:preamble] if "points possible" in map(fold, row)), None)
     if points is None:  # in another language, it is the row that has a label
@@ -74,7 +75,7 @@ def _canvas(header: Cells, below: list[Cells]) -> Dialect | None:
         total = re.search(r"(Current|Final) (Score|Points|Grade)$", title) or out_of.startswith("(")
         if title and position not in identity and not total:
             columns.append(Column(position, (re.sub(r"\s*\(\d+\)$", "", title), title), out_of, title))
-    return Dialect("Canvas", keys, names, columns, identity, preamble, points)
+    return Dialect("Canvas", keys, names[::-1], columns, identity, preamble, points)
 
 
 def _blackboard(header: Cells) -> Dialect | None:
@@ -100,7 +101,16 @@ def _moodle(header: Cells, below: list[Cells]) -> Dialect | None:
         out_of = [row[position] for row in below[:1] for position in _find(header, "maximum grade")]
         column = Column(grade, (header[grade],), "".join(out_of), header[grade])
         submitted = next(iter(_find(header, "last modified (submission)")), None)
-        return Dialect("Moodle", [key], _find(header, "full name"), [column], everything, submitted=submitted)
+        comments = next(iter(_find(header, "feedback comments")), None)
+        return Dialect(
+            "Moodle",
+            [key],
+            _find(header, "full name"),
+            [column],
+            everything,
+            submitted=submitted,
+            comments=comments,
+        )
     # The worksheet is in its user's language. Its ids read "Participant 9041", and the maximum follows the grade.
     words = {re.sub(r"\d+$", "#", row[0]) for row in below}
     if (
@@ -115,4 +125,4 @@ def _moodle(header: Cells, below: list[Cells]) -> Dialect | None:
         for position in everything[2:]
         if re.fullmatch(r"\d+[.,]\d+", below[0][position]) and len({row[position] for row in below}) == 1
     ]
-    return Dialect("Moodle", [0], [], columns[-1:], everything) if columns else None
+    return Dialect("Moodle", [0], [], columns[-1:], everything, comments=everything[-1]) if columns else None

@@ -62,8 +62,7 @@ class Gradebook:
         """Only these students, as an empty cell can erase a grade. `as_text` disarms a spreadsheet formula."""
         dialect, grade = self.dialect, self.column.position
         order = dialect.kept if grade in dialect.kept else [*dialect.kept, grade]
-        # Ids must match exactly. Moodle's last column holds the instructor's comments, and is imported.
-        exact = {*dialect.keys, order[-1]}
+        exact = {*dialect.keys, dialect.comments}  # the LMS reads these back
         out = io.StringIO()
         writer = csv.writer(out, quoting=csv.QUOTE_ALL if self.system == "Blackboard" else csv.QUOTE_MINIMAL)
 
@@ -119,7 +118,9 @@ def _text(path: Path) -> str:
             f"{path.name} is an Excel workbook or a zip; export or save the gradebook as CSV."
         )
     encodings = ["ascii", "utf_8", "utf_16", "cp1252"]
-    match = from_bytes(data, cp_isolation=encodings, threshold=10, preemptive_behaviour=False).best()
+    matches = from_bytes(data, cp_isolation=encodings, threshold=10, preemptive_behaviour=False)
+    # The strictest that fits. The library's own ranking can take UTF-8 Chinese for Windows-1252.
+    match = min(matches, key=lambda match: encodings.index(match.encoding), default=None)
     if match is None or "\0" in str(match):
         raise UnusableInput(f"{path.name} is not in an encoding that the grader reads; save it as CSV UTF-8.")
     return str(match)
@@ -135,6 +136,8 @@ def _find_header(path: Path, text: str) -> tuple[Dialect, Cells, str, int]:
             continue
         for count, row in enumerate(rows[:_HEADER_WITHIN_ROWS], 1):
             header = [cell.strip() for cell in row]
+            while not header[-1]:
+                header.pop()
             if dialect := recognise(header, [_padded(below, header) for below in rows[count:]]):
                 return dialect, header, delimiter, count
     raise UnusableInput(
@@ -195,7 +198,7 @@ def _student(where: str, row: Cells, dialect: Dialect, column: Column) -> Studen
     needed = [
         row[position].removeprefix("#") for position in dialect.keys[: 2 if dialect.system == "D2L" else 1]
     ]
-    if not any(needed):
+    if not any(needed) or (dialect.system == "Moodle" and not needed[0][-1].isdigit()):
         raise UnusableInput(f"{where} has no student id; remove that row, or export the gradebook again.")
     if rounded := next((key for key in needed if re.fullmatch(r"\d[.,]\d+E\+\d+", key, re.IGNORECASE)), None):
         raise UnusableInput(
