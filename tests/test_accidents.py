@@ -35,6 +35,7 @@ SWALLOWING = "while True:\n    try:\n        while True: pass\n    except BaseEx
         ("import os; os.abort()", "error", "crashed", "os.abort"),
         ("Tanh.fn(z)", "error", "recursion", "Tanh.fn(z)"),
         ("np.ones(7 * 2**27)", "error", "memory", "np.ones"),
+        ("np.hoard = []\nwhile True: np.hoard.append(np.empty(999))", "error", "memory", "np.empty"),
         ("raise KeyboardInterrupt", "error", "KeyboardInterrupt", "raise"),
         ("open('log.txt', 'w')", "error", "does not allow", "open("),
         ("return np.zeros((3000, 3000))", "error", "too large", "def fn"),

@@ -61,7 +61,7 @@ def test_any_claim_conforms_or_is_described(outline, contents, expected):
         [claim] = parse_reply(len(text).to_bytes(4, "little") + text + contents, 1)[0].values
         assert len(show(claim)) < 5000
         with contextlib.suppress(Mismatch):
-            assert flatten(conform(claim, expected)).shape == flatten(expected).shape
+            assert flatten(conform(claim, expected, [])).shape == flatten(expected).shape
 
 
 @pytest.mark.parametrize(

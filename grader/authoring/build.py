@@ -173,7 +173,9 @@ def _zeroed(value: Any) -> Any:
         return {key: _zeroed(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_zeroed(item) for item in value]
-    return np.zeros(np.shape(value))[()] if isinstance(value, np.ndarray | float | int) else value
+    if isinstance(value, np.ndarray):
+        return np.zeros(value.shape)
+    return 0.0 if isinstance(value, float | int) else value
 
 
 def _require_full_marks(grader: Grader, cases: dict[str, Stored]) -> None:
@@ -203,8 +205,9 @@ def _lookalikes(grader: Grader) -> dict[str, list[dict[str, Any]]]:
         known = found.setdefault(calls.name, [])
         is_new = rank or all(other["id"] != id for other in known)
         if is_new and any(value is not None for value in values) and not agree(values, stored.answers):
-            values = fixtures.loads(fixtures.dumps(values, 7))
-            known.append({"id": id, "text": text, "rank": rank, "values": values})
+            sizes = [abs(flatten(value)).sum() for value in values]
+            entry = {"id": id, "text": text, "rank": rank, "sizes": sizes, "values": values}
+            known.append(fixtures.loads(fixtures.dumps(entry, 6)))
 
     for sample in load_catalogue(assignment).mistakes:
         if sample.hint:

@@ -61,5 +61,5 @@ def confined(settings: Settings) -> dict[str, bool]:
 
 
 def call(session: Session, function: str, argument: Any) -> Reply:
-    request = {"target": function, "probe": False, "cases": [{"argument": argument}], "seeds": [0]}
+    request = {"target": function, "probe": False, "cases": [{"argument": argument}], "seed": 0}
     return session.call(wire.encode(["call", request]), 1)

@@ -1,6 +1,6 @@
 """Compares a student's value with the solution's: type, shape, finiteness, then values."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,17 @@ ABSOLUTE_TOLERANCE = 1e-6
 class Mismatch(Exception):
     """The value has the wrong type or shape."""
 
-    def __init__(self, path: str, got: Any, expected: Any) -> None:
-        super().__init__(f"gave {_kind(got)}{path and ' for ' + path}; expected {_kind(expected)}")
+    def __init__(self, got: Any, expected: Any) -> None:
         self.got, self.expected = got, expected
+        self.keys: list[int | str] = []  # the way to the part that is wrong
+
+    def __str__(self) -> str:
+        return f"gave {_kind(self.got)}{_place(self.keys)}; expected {_kind(self.expected)}"
+
+
+def _place(keys: Sequence[int | str]) -> str:
+    text = "".join(f"[{key}]" if isinstance(key, int) else f" {key}" for key in keys)
+    return f" for result{text}" if text.startswith("[") else text and f" for{text}"
 
 
 def _kind(value: Any) -> str:
@@ -30,27 +38,40 @@ def _kind(value: Any) -> str:
     return "a number" if type(value) in (int, float) else show(value)
 
 
-def conform(value: Any, expected: Any, path: str = "") -> Any:
-    """`value` in the form of `expected`. Lists may stand for arrays, and one-element arrays for numbers."""
-    if isinstance(expected, np.ndarray | float | int):
-        array = value if isinstance(value, np.ndarray) else _as_array(value)
+def conform(value: Any, expected: Any, numbers: list[Any]) -> Any:
+    """`value` in the form of `expected`. Lists may stand for arrays, and one-element arrays for numbers.
+
+    Each array and number of the result is also appended to `numbers`.
+    """
+    kind = type(expected)
+    if kind is np.ndarray or kind in (float, int, bool):
+        array = value if type(value) is np.ndarray else _as_array(value)
         if array is not None:
-            if not isinstance(expected, np.ndarray):
-                if array.size == 1:
-                    return float(array.item())
-            elif array.shape == expected.shape:
-                return array.astype(float, copy=False)
+            if array.shape == expected.shape if kind is np.ndarray else array.size == 1:
+                numbers.append(array.astype(float, copy=False) if kind is np.ndarray else float(array.item()))
+                return numbers[-1]
             value = array if array.ndim else value
-    elif isinstance(expected, list | tuple):
-        is_sequence = isinstance(value, list | tuple | np.ndarray)
-        if is_sequence and len(value) == len(expected):
-            return [conform(value[i], item, f"{path or 'result'}[{i}]") for i, item in enumerate(expected)]
-    elif isinstance(expected, dict):
-        if isinstance(value, dict) and value.keys() == expected.keys():
-            return {key: conform(value[key], item, f"{path} {key}".strip()) for key, item in expected.items()}
-    elif type(value) is type(expected) and value == expected:
+    elif kind is dict:
+        if type(value) is dict and value.keys() == expected.keys():
+            return dict(zip(expected, _conform_each(value, expected, expected, numbers), strict=True))
+    elif kind in (list, tuple):
+        if type(value) in (list, tuple, np.ndarray) and len(value) == len(expected):
+            value = value.tolist() if type(value) is np.ndarray else value
+            return _conform_each(value, expected, range(len(expected)), numbers)
+    elif type(value) is kind and value == expected:
         return value
-    raise Mismatch(path, value, expected)
+    raise Mismatch(value, expected)
+
+
+def _conform_each(value: Any, expected: Any, keys: Iterable[int | str], numbers: list[Any]) -> list[Any]:
+    items = []
+    for key in keys:
+        try:
+            items.append(conform(value[key], expected[key], numbers))
+        except Mismatch as mismatch:
+            mismatch.keys.insert(0, key)
+            raise
+    return items
 
 
 def _as_array(value: Any) -> Any:
@@ -65,48 +86,53 @@ def _is_numeric(value: Any) -> bool:
     """Checked before numpy sees a list, which would pad every item to the length of one long string."""
     if isinstance(value, list | tuple):
         return all(map(_is_numeric, value))
-    return isinstance(value, np.ndarray | float | int)
+    return isinstance(value, np.ndarray | float) or (isinstance(value, int) and abs(value) < 2**63)
 
 
-def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    """Each number or array in a value, with its path."""
+def leaves(value: Any, keys: tuple[int | str, ...] = ()) -> Iterator[tuple[tuple[int | str, ...], Any]]:
+    """Each number or array in a value, with the way to it."""
     if isinstance(value, np.ndarray | float | int):
-        yield path, value
-    elif isinstance(value, list | tuple):
-        for index, item in enumerate(value):
-            yield from leaves(item, f"{path or 'result'}[{index}]")
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            yield from leaves(item, f"{path} {key}".strip())
+        yield keys, value
+    elif isinstance(value, list | tuple | dict):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, (*keys, key))
+
+
+def joined(numbers: list[Any]) -> Any:
+    """Arrays and numbers as one vector."""
+    return np.concatenate(numbers or [[]], axis=None, dtype=float, casting="unsafe")
 
 
 def flatten(value: Any) -> Any:
-    """Every number in a value, as one vector."""
-    if isinstance(value, np.ndarray):
-        return value.ravel().astype(float, copy=False)
-    return np.concatenate([np.zeros(0), *(leaf for _, leaf in leaves(value))], axis=None)
+    return joined([leaf for _, leaf in leaves(value)])
+
+
+def tolerance(expected: Any) -> Any:
+    return ABSOLUTE_TOLERANCE + RELATIVE_TOLERANCE * abs(expected)
 
 
 def within(got: Any, expected: Any) -> Any:
     """Elementwise closeness. NaN is close to nothing."""
-    return abs(got - expected) <= ABSOLUTE_TOLERANCE + RELATIVE_TOLERANCE * abs(expected)
+    return abs(got - expected) <= tolerance(expected)
 
 
 def agree(value: Any, expected: Any) -> bool:
     """Whether `value` would pass for `expected`."""
+    numbers: list[Any] = []
     try:
-        return bool(within(flatten(conform(value, expected)), flatten(expected)).all())
+        conform(value, expected, numbers)
     except Mismatch:
         return False
+    return bool(within(joined(numbers), flatten(expected)).all())
 
 
 def difference(value: Any, expected: Any, only_finite: bool = False) -> str:
     """A clause, and lines of detail, on the first place where a conformed value is wrong."""
-    for (path, got), (_, wanted) in zip(leaves(value), leaves(expected), strict=True):
+    for (keys, got), (_, wanted) in zip(leaves(value), leaves(expected), strict=True):
         wrong = ~np.isfinite(got) if only_finite else ~np.asarray(within(got, wanted))
         if wrong.any():
             index = tuple(int(i) for i in np.argwhere(np.atleast_1d(wrong))[0][: np.ndim(got)])
-            place = (f" for {path}" if path else "") + (f" at {list(index)}" if index else "")
+            place = _place(keys) + (f" at {list(index)}" if index else "")
             right = "a finite number" if only_finite else show(np.asarray(wanted)[index].item())
             clause = f"gave {show(np.asarray(got)[index].item())}{place}; expected {right}."
             if index and not only_finite:

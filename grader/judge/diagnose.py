@@ -7,6 +7,7 @@ import numpy as np
 
 from grader.judge.checks import Mistake
 from grader.judge.compare import Mismatch, agree, flatten, within
+from grader.judge.fixtures import Stored
 
 NOT_FINITE = Mistake(
     "not-finite",
@@ -37,24 +38,27 @@ def by_error(text: str) -> Mistake | None:
     return next((mistake for pattern, mistake in ERRORS.items() if re.search(pattern, text)), None)
 
 
-def by_lookalike(
-    values: dict[int, Any], answers: list[Any], lookalikes: list[dict[str, Any]]
-) -> Mistake | None:
+def by_lookalike(values: dict[int, Any], stored: Stored, lookalikes: list[dict[str, Any]]) -> Mistake | None:
     """The known mistake that gives the same values on every case. `grader build` recorded what each gives.
 
     None stands for a case that raised or was not finite. That alone is too weak to name anything by.
     """
     try:
-        values = {i: value if np.isfinite(flatten(value)).all() else None for i, value in values.items()}
-    except RecursionError:
+        numbers = {index: flatten(value) for index, value in values.items()}
+    except (RecursionError, OverflowError):
         return None
+    values = {index: value if np.isfinite(numbers[index]).all() else None for index, value in values.items()}
     wrong = next(
-        (i for i, value in values.items() if value is not None and not agree(value, answers[i])), None
+        (i for i, value in values.items() if value is not None and not agree(value, stored.answers[i])), None
     )
     if wrong is None:
         return None
+    size = abs(numbers[wrong]).sum()  # one number rules out most candidates
     matches = [
-        known for known in lookalikes if all(agree(values[i], known["values"][i]) for i in [wrong, *values])
+        known
+        for known in lookalikes
+        if abs(known["sizes"][wrong] - size) <= 1e-3 * (1 + size)
+        and all(agree(value, known["values"][index]) for index, value in values.items())
     ]
     best = [known for known in matches if known["rank"] == min(other["rank"] for other in matches)]
     return Mistake(best[0]["id"], best[0]["text"]) if len({known["text"] for known in best}) == 1 else None

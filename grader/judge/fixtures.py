@@ -1,4 +1,7 @@
-"""The generated files of an assignment: JSON in which an array is {"$": [kind, shape, items]}."""
+"""The generated files of an assignment.
+
+They are JSON in which an array is {"$": [kind, shape, items]}, or {"$": -n} for the nth last of those again.
+"""
 
 import json
 from functools import cached_property
@@ -9,7 +12,7 @@ import numpy as np
 
 from grader.errors import AuthoringError
 from grader.judge.checks import Case
-from grader.judge.compare import flatten
+from grader.judge.compare import flatten, tolerance
 from grader.worker import wire
 
 FORMAT = 1
@@ -17,23 +20,33 @@ FORMAT = 1
 
 def dumps(value: Any, digits: int = 17) -> str:
     """Outputs are rounded, far inside the tolerance, so that a rebuild seldom changes the text."""
+    seen: dict[tuple[Any, ...], int] = {}
 
     def store(kind: str, array: Any) -> Any:
-        items = array.ravel().tolist() if array.any() else 0
-        return {"$": [kind, array.shape, items]}
+        key = kind, array.shape, array.tobytes()
+        if key in seen:
+            return {"$": seen[key] - len(seen)}
+        seen[key] = len(seen)
+        return {"$": [kind, array.shape, array.ravel().tolist() if array.any() else 0]}
 
     text = json.dumps(wire.Outliner(store)(value))
     rounded = json.loads(text, parse_float=lambda number: float(f"{float(number):.{digits}g}"))
     return json.dumps(rounded, separators=(",", ":"))
 
 
-def _fetch(spec: Any) -> Any:
-    kind, shape, items = spec
-    return np.array(items, wire.DTYPES[kind]).reshape(shape) if items else np.zeros(shape, wire.DTYPES[kind])
-
-
 def loads(text: str | bytes) -> Any:
-    return wire.restore(text, _fetch)
+    seen: list[Any] = []
+
+    def fetch(spec: Any) -> Any:
+        if isinstance(spec, int):
+            return seen[spec]
+        kind, shape, items = spec
+        seen.append(
+            np.array(items, wire.DTYPES[kind]).reshape(shape) if items else np.zeros(shape, wire.DTYPES[kind])
+        )
+        return seen[-1]
+
+    return wire.restore(text, fetch)
 
 
 def document(content: dict[str, Any]) -> str:
@@ -62,6 +75,13 @@ class Stored:
     @cached_property
     def numbers(self) -> list[Any]:
         return [flatten(answer) for answer in self.answers]
+
+    @cached_property
+    def slack(self) -> list[Any]:
+        return [tolerance(numbers) for numbers in self.numbers]
+
+    def is_right(self, index: int, numbers: Any) -> bool:
+        return bool((abs(numbers - self.numbers[index]) <= self.slack[index]).all())
 
 
 def case_set(content: dict[str, Any]) -> dict[str, Stored]:

@@ -122,9 +122,8 @@ class Session:
             self.close()
             stop = explain(Stopped("garbled", 0, "", 0), self.source)
         except Stopped as stopped:
-            if (
-                retry and stopped.cause == "died" and stopped.exit_code == KILLED
-            ):  # perhaps not by the student
+            # An earlier call may have left the worker in this state, or something outside may have ended it.
+            if retry and stopped.cause in ("died", "garbled"):
                 return self.call(request, count, retry=False)
             stop = explain(stopped, self.source)
             self._hung_lines.update(stop.hung_lines)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,7 +14,7 @@ from grader.errors import GraderError, GraderFault
 from grader.judge import diagnose
 from grader.judge.assignment import Assignment
 from grader.judge.checks import Calls, Case, Failure, Mistake
-from grader.judge.compare import Mismatch, conform, difference, flatten, within
+from grader.judge.compare import Mismatch, conform, difference, joined
 from grader.judge.display import show
 from grader.judge.fixtures import Stored
 from grader.judge.session import Problem, Reply, Session
@@ -41,7 +42,8 @@ class Observation:
 
 
 def _failure(calls: Calls, case: Case, clause: str, printed: str, mistake: Mistake | None = None) -> Failure:
-    shown = {name: value if isinstance(value, str) else show(value) for name, value in case.items()}
+    wanted = {name: value for name, value in case.items() if not calls.show or "{" + name in calls.show}
+    shown = {name: value if isinstance(value, str) else show(value) for name, value in wanted.items()}
     if calls.show:
         message = f"{calls.show.format_map(shown)} {clause}"
     else:
@@ -53,14 +55,22 @@ def _failure(calls: Calls, case: Case, clause: str, printed: str, mistake: Mista
 
 def _observation(calls: Calls, stored: Stored, index: int, claim: Any, printed: str) -> Observation:
     case, expected = stored.cases[index], stored.answers[index]
+    numbers: list[Any] = []
     try:
-        value = conform(claim, expected)
+        value = conform(claim, expected, numbers)
     except Mismatch as mismatch:
         raise _failure(calls, case, f"{mismatch}.", printed, diagnose.by_form(mismatch)) from None
-    seen = Observation(calls, index, case, value, expected, flatten(value), printed)
+    seen = Observation(calls, index, case, value, expected, joined(numbers), printed)
     if not np.isfinite(seen.numbers).all():
         raise seen.failure(difference(value, expected, only_finite=True), diagnose.NOT_FINITE)
     return seen
+
+
+def _fingerprint(extra: Case) -> str:
+    try:
+        return json.dumps(extra, sort_keys=True)
+    except TypeError:  # it holds arrays
+        return wire.encode(extra).hex()
 
 
 def call_request(calls: Calls, stored: Stored, indices: list[int], extra: Case) -> bytes:
@@ -70,7 +80,7 @@ def call_request(calls: Calls, stored: Stored, indices: list[int], extra: Case) 
         "target": probe or calls.about,
         "probe": bool(probe),
         "cases": [{**stored.cases[index], **extra} for index in indices],
-        "seeds": [stored.seed + 100 * index for index in indices],
+        "seed": stored.seed + 100 * indices[0],
     }
     return wire.encode(["call", arguments])
 
@@ -97,41 +107,35 @@ class Trial:
         `probe="name"` routes them through another probe. Raises Failure if one raises, hangs, or gives
         the wrong type or shape, or numbers that are not finite.
         """
-        stored = self._cases[calls.name]
-        indices = [index for index, case in enumerate(stored.cases) if where is None or where(case)]
-        if not indices:
-            raise ValueError(f"`where` accepts no case of {calls.name}")
-        key = f"{calls.name}{indices}{sorted(extra.items())}"
-        if "array" in key:  # its text may be abridged
-            key += wire.encode(extra).hex()
-        return self._remembered(key, lambda: self._observe(calls, stored, indices, extra, key))
+        indices, key = self._select(calls, where, extra)
+        return self._remembered(key, lambda: self._observe(calls, indices, extra, key))
 
     def match(self, calls: Calls, where: Where = None, **extra: Any) -> None:
         """As `observe`, and also raises Failure unless every value is the solution's."""
-        observations = self.observe(calls, where, **extra)
-        numbers = self._cases[calls.name].numbers
-        wrong = next(
-            (seen for seen in observations if not within(seen.numbers, numbers[seen.index]).all()), None
-        )
+        observations, stored = self.observe(calls, where, **extra), self._cases[calls.name]
+        wrong = next((seen for seen in observations if not stored.is_right(seen.index, seen.numbers)), None)
         if wrong is None:
             return
         if not self.explaining:
             raise Failure("")
+        pairs = [(seen.numbers, stored.numbers[seen.index]) for seen in observations]
         mistake = self._lookalike(calls, {seen.index: seen.value for seen in observations})
-        mistake = mistake or diagnose.by_numbers(
-            [(seen.numbers, numbers[seen.index]) for seen in observations]
+        failure = wrong.failure(
+            difference(wrong.value, wrong.expected), mistake or diagnose.by_numbers(pairs)
         )
-        failure = wrong.failure(difference(wrong.value, wrong.expected), mistake)
         raise replace(failure, evidence=(calls, extra))
 
     def matches(self, calls: Calls, where: Where = None, **extra: Any) -> bool:
-        """Whether `match` would pass."""
-        try:
-            observations = self.observe(calls, where, **extra)
-        except Failure:
-            return False
-        numbers = self._cases[calls.name].numbers
-        return all(within(seen.numbers, numbers[seen.index]).all() for seen in observations)
+        """Whether `match` would pass. Like a check's verdict, this is decided once, on the hidden cases."""
+        _, key = self._select(calls, where, extra)
+        if key not in self.decided:
+            stored = self._cases[calls.name]
+            try:
+                observations = self.observe(calls, where, **extra)
+                self.decided[key] = all(stored.is_right(seen.index, seen.numbers) for seen in observations)
+            except Failure:
+                self.decided[key] = False
+        return self.decided[key]
 
     def stored(self, calls: Calls) -> list[tuple[Case, Any]]:
         """Each case with the solution's answer."""
@@ -188,9 +192,17 @@ class Trial:
             raise replace(failure)
         return value
 
-    def _observe(
-        self, calls: Calls, stored: Stored, indices: list[int], extra: Case, key: str
-    ) -> list[Observation]:
+    def _select(self, calls: Calls, where: Where, extra: Case) -> tuple[list[int], str]:
+        """The cases that `where` accepts, and a key for these calls with these arguments."""
+        indices = [
+            index for index, case in enumerate(self._cases[calls.name].cases) if not where or where(case)
+        ]
+        if not indices:
+            raise ValueError(f"`where` accepts no case of {calls.name}")
+        return indices, f"{calls.name}{indices}{_fingerprint(extra)}"
+
+    def _observe(self, calls: Calls, indices: list[int], extra: Case, key: str) -> list[Observation]:
+        stored = self._cases[calls.name]
         if key not in stored.requests:
             stored.requests[key] = call_request(calls, stored, indices, extra)
         reply = self._session.call(stored.requests[key], len(indices))
@@ -222,4 +234,4 @@ class Trial:
         if not self.explaining or calls.random:
             return None
         known = self._assignment.lookalikes.get(calls.name, [])
-        return diagnose.by_lookalike(values, self._cases[calls.name].answers, known)
+        return diagnose.by_lookalike(values, self._cases[calls.name], known)

@@ -60,10 +60,11 @@ def open_sandbox(settings: Settings, meanwhile: Callable[[], object] = lambda: N
             if not isinstance(error, Unavailable):
                 raise
             reasons.append(f"{name}: {error}")
+            last = error
     raise Unavailable(
         f"No sandbox could be set up, so nothing was graded ({'; '.join(reasons)}). Use Linux 5.13 or later "
         "with libseccomp, or install and start Docker. For your own code only, there is --sandbox none."
-    )
+    ) from last
 
 
 def _launch(name: str, settings: Settings) -> Sandbox:

@@ -4,6 +4,7 @@ import __future__
 
 import ast
 import builtins
+import inspect
 import re
 from collections.abc import Iterator
 from types import CodeType
@@ -13,6 +14,8 @@ from . import FILENAME, plain_name
 from .salvage import salvage
 
 DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
+DEFINITION_TEXT = re.compile(r"^((?:@.*\n)?(?:class|def) .*\n(?:(?:[ \t)#].*)?\n)*)", re.MULTILINE)
+LONGEST_STUB = 12  # bytes of bytecode
 # Annotations are never evaluated, so `data: pd.DataFrame` needs no pandas.
 FLAGS = __future__.annotations.compiler_flag
 
@@ -22,9 +25,8 @@ class Step(NamedTuple):
     role: str  # "definition"; "needed", if it sets something that a definition reads; or "stray"
     binds: list[str]
     code: CodeType
-    guards: tuple[
-        str, ...
-    ] = ()  # functions and modules that it must not replace with data, as `sum = 0` would
+    # The functions and modules that it must not replace with data, as `sum = 0` would.
+    guards: tuple[str, ...] = ()
 
 
 class Program(NamedTuple):
@@ -42,7 +44,7 @@ def prepare(text: str, cells: list[int], stubs: list[str]) -> Program:
     for start, end in zip(starts, [*starts[1:], len(lines)], strict=True):
         source = "\n".join(lines[start:end])
         try:
-            steps = _compile(source, start, plain_stubs, program.lines)
+            steps = _compile_in_pieces(source, start, plain_stubs, program.lines)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             source, notes = salvage(source)
             program.notes.extend((start + line, note) for line, note in notes)
@@ -59,6 +61,41 @@ def prepare(text: str, cells: list[int], stubs: list[str]) -> Program:
                 guards = tuple(name for name in needed & tools if re.search(rf"(?<![.\w]){name}[(.]", text))
                 program.steps[index] = step._replace(role="stray" if guards else "needed", guards=guards)
     return program
+
+
+def _compile_in_pieces(source: str, offset: int, stubs: set[str], lines: dict[str, int]) -> list[Step]:
+    """As `_compile`, in half the time: a class or function with no stub in it needs no syntax tree.
+
+    A cut in the wrong place, such as inside a string, leaves a piece that does not compile.
+    """
+    steps = []
+    pieces = DEFINITION_TEXT.split(source + "\n")
+    for index, piece in enumerate(pieces):
+        if index % 2:
+            code = compile("\n" * offset + piece, FILENAME, "exec", FLAGS, dont_inherit=True)
+            found = dict(_bodies(code))
+            if all(
+                len(body.co_code) > LONGEST_STUB for name, body in found.items() if plain_name(name) in stubs
+            ):
+                texts = piece.split("\n")
+                for name, body in found.items():
+                    below = texts[body.co_firstlineno - offset - 1 :]
+                    decorators = next((n for n, text in enumerate(below) if text.lstrip()[:1] != "@"), 0)
+                    lines[plain_name(name)] = body.co_firstlineno + decorators
+                steps.append(Step(offset + 1, "definition", [code.co_names[-1]], code))
+                offset += len(texts) - 1
+                continue
+        steps += _compile(piece, offset, stubs, lines) if piece else []
+        offset += piece.count("\n")
+    return steps
+
+
+def _bodies(code: CodeType, prefix: str = "") -> Iterator[tuple[str, CodeType]]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType) and constant.co_flags & inspect.CO_OPTIMIZED:  # a function's
+            yield prefix + constant.co_name, constant
+        elif isinstance(constant, CodeType):
+            yield from _bodies(constant, f"{prefix}{constant.co_name}.")
 
 
 def _compile(source: str, offset: int, stubs: set[str], lines: dict[str, int]) -> list[Step]:

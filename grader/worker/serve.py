@@ -22,6 +22,9 @@ class Server:
     def __init__(self, allowed: list[str]) -> None:
         self.allowed = allowed
         self.attachment = b""
+        self.is_spent = (
+            False  # student code may be holding all the memory, so the next call needs a new worker
+        )
 
     def compile_support(self, template: str, probes: str) -> bytes:
         code = compile(template, "<template>", "exec"), compile(probes, "probes.py", "exec")
@@ -47,7 +50,9 @@ class Server:
     def run(self, steps: list[int]) -> bytes:
         """Runs top-level statements, and lists those that went wrong."""
         problems = []
-        printed = surroundings.reset(steps[0])
+        surroundings.reset(steps[0])
+        printed = surroundings.start_call()
+        self.student.spellings.clear()
         names = vars(self.student.module)
         for step in (self.steps[index] for index in steps):
             before = {name: names.get(name, self.student.builtins.get(name)) for name in step.guards}
@@ -76,13 +81,14 @@ class Server:
                 owner = getattr(owner, spelling)
         return wire.encode([[k, v] for k, v in found.items() if plain_name(k) == plain_name(v)])
 
-    def call(self, target: str, probe: bool, cases: list[dict[str, Any]], seeds: list[int]) -> bytes:
+    def call(self, target: str, probe: bool, cases: list[dict[str, Any]], seed: int) -> bytes:
         """Calls a probe or a student's function on each case, up to the first that raises."""
         values, texts, problems = [], [], []
         packer = wire.Packer()
         OneElement.was_used = False
-        for case, seed in zip(cases, seeds, strict=True):
-            printed = surroundings.reset(seed)
+        surroundings.reset(seed)
+        for case in cases:
+            printed = surroundings.start_call()
             try:
                 if probe:
                     value = self.probes[target](self.student, **case)
@@ -90,6 +96,7 @@ class Server:
                     value = self.student.find(target)(*case.values())
                 values.append(packer.outline(value))
             except BaseException as error:
+                self.is_spent = isinstance(error, MemoryError)
                 problems.append(list(describe(error, self.student)))
                 break
             finally:
@@ -101,7 +108,7 @@ def serve(requests: BinaryIO, replies: int, allowed: list[str], watchdog: int | 
     """With `watchdog`, a call that passes its limit writes its stack to that descriptor and ends the process."""
     server = Server(allowed)
     write = os.write
-    while header := requests.read(HEADER.size):
+    while not server.is_spent and (header := requests.read(HEADER.size)):
         serial, size, limit_s = HEADER.unpack(header)
         (action, arguments), server.attachment = wire.decode(requests.read(size))
         if watchdog is not None:

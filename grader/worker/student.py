@@ -14,6 +14,15 @@ class Missing(Exception):
     """The submission does not define a name."""
 
 
+def _parameter_names(function: Any) -> list[str]:
+    """As `inspect.signature` would give them, which in a fresh fork costs more than most calls do."""
+    inner = getattr(function, "__init__" if isinstance(function, type) else "__func__", function)
+    if not inspect.isfunction(inner) or hasattr(inner, "__wrapped__"):
+        return list(inspect.signature(function).parameters)
+    code = inner.__code__
+    return list(code.co_varnames[inner is not function : code.co_argcount + code.co_kwonlyargcount])
+
+
 class Student:
     """Finds the submission's names whatever their case or underscores, and calls them."""
 
@@ -28,18 +37,22 @@ class Student:
         vars(self.module).update(__builtins__=self.builtins, __file__="submission.py")
         self.aliases = aliases
         self.unbound: dict[str, BaseException] = {}  # names whose top-level statement failed, and why
-        self._parameters: dict[Any, list[str]] = {}
+        self.spellings: dict[tuple[Any, str], str | None] = {}
+        self._parameters: dict[Any, list[tuple[str, str]]] = {}
 
     def spelling(self, owner: Any, name: str) -> str | None:
         """The attribute of `owner` that stands for `name`, if there is one."""
         if name in vars(owner) if owner is self.module else hasattr(owner, name):
             return name
-        wanted = {plain_name(other) for other in [name, *self.aliases.get(name, [])]}
-        found = [other for other in dir(owner) if plain_name(other) in wanted and other[:2] != "__"]
-        if owner is self.module:  # `from numpy import *` brings no class of the student's
-            kind = isinstance(getattr(self.given, name, None), type)
-            found = [other for other in found if isinstance(getattr(owner, other), type) == kind]
-        return min(found, key=lambda other: other.startswith("_"), default=None)
+        key = owner if isinstance(owner, type | ModuleType) else type(owner), name
+        if key not in self.spellings:
+            wanted = {plain_name(other) for other in [name, *self.aliases.get(name, [])]}
+            found = [other for other in dir(owner) if other[:2] != "__" and plain_name(other) in wanted]
+            if owner is self.module:  # `from numpy import *` brings no class of the student's
+                kind = isinstance(getattr(self.given, name, None), type)
+                found = [other for other in found if isinstance(getattr(owner, other), type) == kind]
+            self.spellings[key] = min(found, key=lambda other: other.startswith("_"), default=None)
+        return self.spellings[key]
 
     def find(self, path: str, owner: Any = None) -> Any:
         """What a dotted name means in the submission, or on `owner`."""
@@ -58,14 +71,12 @@ class Student:
 
     def call(self, function: Callable[..., Any], /, *args: Any, **offered: Any) -> Any:
         """Calls with `args`, and with those of `offered` that the function's signature names."""
-        key = getattr(function, "__func__", function)
+        key = getattr(function, "__func__", function), len(args), *offered
         if key not in self._parameters:
-            self._parameters[key] = list(inspect.signature(function).parameters)
-        plain = {plain_name(name): value for name, value in offered.items()}
-        names = self._parameters[key][len(args) :]
-        return function(
-            *args, **{name: plain[plain_name(name)] for name in names if plain_name(name) in plain}
-        )
+            plain = {plain_name(name): name for name in offered}
+            named = [(name, plain.get(plain_name(name))) for name in _parameter_names(function)[len(args) :]]
+            self._parameters[key] = [(theirs, ours) for theirs, ours in named if ours]
+        return function(*args, **{theirs: offered[ours] for theirs, ours in self._parameters[key]})
 
     @contextmanager
     def patched(self, owner: Any, name: str, value: Any) -> Iterator[None]:

@@ -84,14 +84,17 @@ def reseed(seed: int) -> None:
     _entropy.seed(seed + 1)
 
 
-def reset(seed: int) -> Printed:
-    """Before each call: undoes what earlier student code may have set."""
+def reset(seed: int) -> None:
+    """Before each request: undoes what earlier student code may have set."""
     reseed(seed)
-    _sleep.total_s = 0
     np.seterr(all="ignore")
     warnings.simplefilter("ignore")
     sys.setrecursionlimit(1000)
     sys.stdin = io.StringIO()
+
+
+def start_call() -> Printed:
+    _sleep.total_s = 0
     sys.stdout = sys.stderr = printed = Printed()
     return printed
 

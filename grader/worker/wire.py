@@ -6,7 +6,7 @@ Anything else crosses as an `Opaque` that carries only the name of its type.
 
 import json
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -39,29 +39,34 @@ class Outliner:
         self.items_left -= 1
         if self.items_left < 0:
             raise WireError("too many items")
-        if value is None or type(value) in (float, str, bool) or (type(value) is int and abs(value) < 1e300):
+        kind = type(value)
+        if kind is np.ndarray:
+            return self.array(value)
+        if value is None or kind in (float, str, bool) or (kind is int and abs(value) < 2**63):
             return value
+        if isinstance(value, list):
+            return list(map(self, value))
+        if isinstance(value, tuple):
+            return {"(": list(map(self, value))}
+        if isinstance(value, dict):
+            return {str(key): self(item) for key, item in value.items()}
         if isinstance(value, np.ndarray | np.generic):
             return self.array(np.asarray(value))
-        if isinstance(value, list):
-            return [self(item) for item in value]
-        if isinstance(value, tuple):
-            return {"(": [self(item) for item in value]}
-        if isinstance(value, Mapping):
-            return {str(key): self(item) for key, item in value.items()}
         if isinstance(value, Iterator):
-            return [self(item) for item in value]
-        return {"?": value.kind if isinstance(value, Opaque) else type(value).__name__}
+            return list(map(self, value))
+        return {"?": value.kind if isinstance(value, Opaque) else kind.__name__}
 
     def array(self, array: Any) -> Any:
         if array.size > MAX_ITEMS or array.ndim > MAX_DIMENSIONS:
             raise WireError("too many items")
-        kind = array.dtype.kind.replace("u", "i")
-        if kind in "OU":
-            return self(array.tolist())
-        if kind not in DTYPES:
-            return {"?": f"array of {array.dtype}"}
-        array = array.astype(DTYPES[kind], copy=False)
+        kind = array.dtype.kind
+        if array.dtype != DTYPES["f"]:
+            if kind in "OU":
+                return self(array.tolist())
+            kind = kind.replace("u", "i")
+            if kind not in DTYPES:
+                return {"?": f"array of {array.dtype}"}
+            array = array.astype(DTYPES[kind])
         return self.store(kind, array) if array.ndim else array.item()
 
 
@@ -78,7 +83,7 @@ def restore(text: str | bytes, fetch: Callable[[Any], Any]) -> Any:
                 return Opaque(item["?"])
         return item
 
-    return json.loads(text, object_hook=untag, parse_int=lambda n: int(n) if len(n) < 19 else float(n))
+    return json.loads(text, object_hook=untag)
 
 
 class Packer:
@@ -89,11 +94,12 @@ class Packer:
         self.outline = Outliner(self._store)
 
     def _store(self, kind: str, array: Any) -> Any:
-        self.contents.append(array.tobytes())
+        self.contents.append(array.tobytes() + bytes(-array.nbytes % 8))
         return {"$": [kind, *array.shape]}
 
     def message(self, outline: Any, attachment: bytes = b"") -> bytes:
         text = json.dumps(outline).encode()
+        text += b" " * (-(len(text) + 4) % 8)  # so that arrays are aligned
         return b"".join([len(text).to_bytes(4, "little"), text, *self.contents, attachment])
 
 
@@ -105,19 +111,22 @@ def encode(value: Any, attachment: bytes = b"") -> bytes:
 def decode(data: bytes) -> tuple[Any, bytes]:
     """The value and the attachment. Any bytes give these or a WireError, in memory bounded by their size."""
     start = end = 4 + int.from_bytes(data[:4], "little")
+    buffer = bytearray(data)
 
     def fetch(spec: Any) -> Any:
         nonlocal end
-        kind, *shape = spec
-        if len(shape) > MAX_DIMENSIONS or not all(type(n) is int and 0 <= n <= MAX_ITEMS for n in shape):
+        array = np.ndarray(
+            spec[1:], DTYPES[spec[0]], buffer, end
+        )  # refuses a shape that the bytes do not fill
+        is_hollow = (
+            not array.size and math.prod(filter(None, array.shape)) > 1000
+        )  # takes no bytes, yet has rows
+        if is_hollow or not 0 < array.ndim <= MAX_DIMENSIONS:
             raise ValueError("bad shape")
-        if math.prod(n or 1 for n in shape) > MAX_ITEMS:
-            raise ValueError("too large")
-        array = np.frombuffer(data, DTYPES[kind], math.prod(shape), end)
-        end += array.nbytes
-        return array.reshape(shape).copy()
+        end += array.nbytes + -array.nbytes % 8
+        return array
 
     try:
         return restore(data[4:start], fetch), data[end:]
-    except (ValueError, TypeError, KeyError, RecursionError, OverflowError) as error:
+    except (ValueError, TypeError, LookupError, RecursionError, OverflowError) as error:
         raise WireError(str(error)) from None

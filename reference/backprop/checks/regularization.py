@@ -29,8 +29,8 @@ TINY_ETA = 1e-6  # with a huge lmbda, this leaves only the decay, so a wrong gra
 )
 def decays(rng):
     usual, deep = layers(rng, SIZES), layers(rng, OTHER_SIZES[1])
-    runs = [(usual, 1, 1, 0.5, 0.2), (deep, 1, 1, 0.4, 0.3), (usual, 5, 3, 0.3, 0.7)]
-    runs += [(usual, 1, 1, 200.0, 0.0005)]  # weights cross zero, which shows when their sign was taken
+    runs = [(usual, 1, 1, 0.5, 0.2), (usual, 3, 2, 0.3, 0.7)]
+    runs += [(deep, 1, 1, 400.0, 0.0005)]  # weights cross zero, which shows when their sign was taken
     runs += [(usual, 3, batch, TINY_ETA, 1.5e5) for batch in (1, 3)]
     for net, n, batch, eta, lmbda in runs:
         case = {
@@ -50,7 +50,7 @@ def decays(rng):
     "total_cost of {m} examples, with regularization={penalty} and lmbda = {lmbda},",
 )
 def penalties(rng):
-    for sizes, m, lmbda in [(SIZES, 5, 0.7), (SIZES, 1, 3.0), (OTHER_SIZES[1], 3, 1.3)]:
+    for sizes, m, lmbda in [(SIZES, 3, 0.7), (OTHER_SIZES[1], 1, 1.3)]:
         case = {**layers(rng, sizes), "data": examples(rng, sizes, m), "m": m, "lmbda": lmbda}
         yield from ({**case, "penalty": penalty} for penalty in PENALTIES)
 
@@ -83,7 +83,7 @@ def judge_update(trial, penalty):
         if trial.matches(short_run, **{**way, "route": route}):
             return trial.match(
                 decays,
-                lambda case: single(case) or (case["penalty"], case["n"]) == (penalty, 5),
+                lambda case: single(case) or (case["penalty"], case["batch"]) == (penalty, 2),
                 **{**way, "route": route},
             )
 
@@ -95,22 +95,21 @@ def judge_update(trial, penalty):
     if not any(seen.numbers.any() for seen in trial.observe(short_run, **way)):
         raise trial.blocked("network.training", "training changes nothing")
     [per_example], [per_batch] = (trial.observe(decays, tiny(batch), **way) for batch in (1, 3))
-    if not agree(
-        per_batch.value, per_example.expected
-    ):  # as when the step sits inside the loop over examples
+    # A step that sits inside the loop over examples applies the decay once for each.
+    if not agree(per_batch.value, per_example.expected):
         trial.match(decays, tiny(3), **way)
 
 
 def judge_cost(trial, penalty):
     way = trial.once(way_to_evaluate)
-    deep = trial.once(works_at_any_depth) or trial.passed("dropout.every_layer")
+    deep = trial.once(works_at_any_depth)
     trial.match(penalties, lambda case: case["penalty"] == penalty and (deep or usual_depth(case)), **way)
     if penalty is None:
         trial.match(plain_cost, **way)
 
 
 def first_case(penalty):
-    return lambda case: case["penalty"] == penalty and usual_depth(case) and case.get("n", case.get("m")) == 1
+    return lambda case: case["penalty"] == penalty and usual_depth(case) and case.get("n", 1) == 1
 
 
 def option_has_effect(trial):

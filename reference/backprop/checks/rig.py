@@ -92,4 +92,8 @@ def own_methods(trial):
 
 
 def works_at_any_depth(trial):
-    return outcome(trial, one_step, other_depth, **trial.once(way_to_train)) is not None
+    way = trial.once(way_to_train)
+    return (
+        trial.matches(one_step, other_depth, **way)
+        or outcome(trial, one_step, other_depth, **way) is not None
+    )
