@@ -167,8 +167,8 @@ def grades(out):
     return {row[0]: dict(zip(header, row, strict=True)) for row in rows}
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 60
+def wait_until(condition, timeout_s=60):
+    deadline = time.monotonic() + timeout_s
     while not (result := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.01)

@@ -3,9 +3,11 @@
 import json
 import os
 import signal
+from types import SimpleNamespace
 
 import psutil
 import pytest
+from engine import BASE, engine  # noqa: F401
 from lms_samples import batch, flawed, grades, is_gone, start_batch, wait_until, write_folder
 
 HANG = "\nimport time\nTanh.fn = staticmethod(lambda z: time.sleep(60))\n"
@@ -54,6 +56,29 @@ def test_no_process_outlives_the_command(tmp_path, solution, jobs, how):
         assert "Traceback" not in process.communicate()[1]
     assert process.returncode == (130 if how == signal.SIGINT else -how)
     wait_until(lambda: all(map(is_gone, family)))
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_no_container_outlives_the_command(engine, source, tmp_path, how):  # noqa: F811
+    def containers():
+        return {container["Id"] for container in engine.api.containers(all=True)}
+
+    before = containers()
+    with start_batch(source, tmp_path, jobs=2, sandbox="docker", image=BASE) as process:
+        wait_until(lambda: process.poll() is not None or len(reports(tmp_path)) > 1, timeout_s=600)
+        assert containers() - before
+        (os.killpg if how == signal.SIGINT else os.kill)(process.pid, how)
+        process.communicate()
+    wait_until(lambda: containers() <= before)
+
+
+def test_a_pool_that_cannot_fork_gives_the_same_grades(source, expected, tmp_path, monkeypatch):
+    monkeypatch.setattr("grader.course.executors.sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.chdir(
+        write_folder(tmp_path / "here", {"pickle.py": "raise SystemExit('imported unconfined')"})
+    )
+    assert batch(source, tmp_path, jobs=2) == 0
+    assert grades(tmp_path) == expected
 
 
 def test_a_pool_process_that_dies_costs_nobody_their_grade(source, expected, tmp_path):

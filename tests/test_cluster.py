@@ -119,4 +119,5 @@ def test_an_address_without_a_scheduler_is_refused(source, tmp_path, monkeypatch
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         assert batch(source, tmp_path, scheduler=f"tcp://127.0.0.1:{deaf.getsockname()[1]}") == 2
-    assert "No Dask scheduler answers" in capsys.readouterr().err
+    assert batch(source, tmp_path, scheduler="tpc://127.0.0.1") == 2
+    assert capsys.readouterr().err.count("No Dask scheduler answers") == 2

@@ -32,11 +32,10 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--course", type=Path, metavar="FILE", help="deadline, late penalty and overrides (TOML)"
     )
-    where = parser.add_mutually_exclusive_group()
-    where.add_argument(
+    parser.add_argument(
         "--jobs", type=_count, metavar="N", help="how many to grade at once (default: one per core)"
     )
-    where.add_argument("--scheduler", metavar="ADDRESS", help="grade on the Dask cluster at this address")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="grade on the Dask cluster at this address")
     add_grading_options(parser)
 
 
@@ -56,22 +55,22 @@ def run(args: Namespace) -> int:
 
     settings, progress = settings_from(args), Progress()
     assignment = load_assignment(settings.assignment)
-    plan = make_plan(
-        Paths(args.source, args.out, args.gradebook, args.course), args.column, assignment.max_score
-    )
-    entries = sum(person.entry is not None for person in plan.people)
-    progress.tell(f"Found {entries:,} submission{'s' * (entries != 1)} ({plan.system} layout).")
-    jobs = min(args.jobs or usable_cores(), entries)
+    paths = Paths(args.source, args.out, args.gradebook, args.course)
     executor: Executor
     if args.scheduler:
         from grader.course.cluster import Cluster
 
-        executor = Cluster(args.scheduler, settings, assignment.rubric, progress.tell)
+        executor = Cluster(args.scheduler, settings, assignment.rubric, args.jobs, progress.tell)
     else:
+        jobs = args.jobs or usable_cores()
         executor = Pool(settings, assignment, jobs) if jobs > 1 else Inline(settings, assignment)
-    with closing(executor), open_output(args.out) as output, closing(progress):
-        batch = Batch(plan, assignment, settings, output)
-        rows = batch.run(executor, progress)
+    with closing(executor), closing(progress):
+        plan = make_plan(paths, args.column, assignment.max_score)
+        entries = sum(person.entry is not None for person in plan.people)
+        progress.tell(f"Found {entries:,} submission{'s' * (entries != 1)} ({plan.system} layout).")
+        with open_output(args.out) as output:
+            batch = Batch(plan, assignment, settings, output)
+            rows = batch.run(executor, progress)
     waiting = [row for row in rows if row.status == "needs_attention"]
     print(_summary(batch, rows, waiting, args.out))
     return GraderFault.exit_code if batch.faults else 1 if waiting else 0

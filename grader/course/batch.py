@@ -130,7 +130,7 @@ class Batch:
                 f"{len(shares):,} of the gradebook's {len(book.students):,} students, "
                 f'for "{book.column.titles[0]}" out of {book.out_of:g} in {book.system}'
             )
-        notice = f'<p class="notice">{UPLOAD} has grades of {escape(self.summary)}.</p>' if book else ""
+        notice = f'<p class="notice">{UPLOAD} holds {escape(self.summary)}.</p>' if book else ""
         output.write("grades.csv", grades_csv(self._assignment, rows).encode())
         output.write("index.html", class_page(self._assignment, rows, notice).encode())
         if FEEDBACK in self.uploads:

@@ -36,20 +36,24 @@ class Refusal(NamedTuple):
 
 
 class Cluster:
-    def __init__(self, address: str, settings: Settings, rubric: str, tell: Callable[[str], None]) -> None:
+    def __init__(
+        self, address: str, settings: Settings, rubric: str, most: int | None, tell: Callable[[str], None]
+    ) -> None:
         if settings.sandbox == "none":
             raise UnusableInput(
                 "A cluster's workers run student code only in a sandbox; leave out --sandbox none."
             )
         try:
             from distributed import Client
+            from distributed.comm import get_address_host_port
         except ImportError:
             raise UnusableInput('--scheduler needs Dask; install "nn-grader[cluster]".') from None
         try:
+            get_address_host_port(address)  # a client that fails on this would delay our exit
             self._client: Any = Client(address, timeout=CONNECT_S, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError) as error:
             raise UnusableInput(f"No Dask scheduler answers at {address}: {error}") from None
-        self._order, self._tell = Order(settings, rubric), tell
+        self._order, self._most, self._tell = Order(settings, rubric), most, tell
         self._answers: dict[str, Environment | Refusal] = {}
         self._willing: dict[str, int] = {}  # the number of threads of each worker that will grade
         self._surveyed = self._staffed = time.monotonic()
@@ -79,7 +83,8 @@ class Cluster:
         while upcoming or futures:
             if time.monotonic() - self._surveyed > 1:
                 self._survey()
-            while upcoming and len(futures) < JOBS_PER_THREAD * sum(self._willing.values()):
+            room = JOBS_PER_THREAD * sum(self._willing.values())
+            while upcoming and len(futures) < min(room, self._most or room):
                 submit(upcoming)
                 upcoming = next(jobs, None)
             try:

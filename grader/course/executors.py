@@ -87,7 +87,7 @@ class Inline:
 
 
 class Pool:
-    """Grades in up to `size` processes, each started when there is work for it and given one job at a time.
+    """Grades in up to `size` processes, each of which is given one job at a time.
 
     Unlike with `concurrent.futures`, a process that dies takes only its own job with it.
     """
@@ -96,7 +96,8 @@ class Pool:
         self._settings, self._assignment = settings, assignment
         self._size = min(size, 60) if sys.platform == "win32" else size  # the most that Windows can wait for
         self._processes: dict[Connection, BaseProcess] = {}
-        self._idle: list[Connection] = []
+        # Forks that are made before the class is read carry no copy of it. Each starts a sandbox once used.
+        self._idle = [self._start() for _ in range(min(size, 8))] if sys.platform == "linux" else []
 
     def environments(self) -> list[Environment]:
         pipe = self._hand_over(None)
@@ -146,19 +147,25 @@ class Pool:
     def _start(self) -> Connection:
         pipe, theirs = multiprocessing.Pipe()
         process: BaseProcess
+        here = os.getcwd()
         if sys.platform == "linux":
             # A fork shares numpy and the cases, for as long as the collector leaves their pages alone.
             _ = self._assignment.hidden, self._assignment.public
             gc.freeze()
-            arguments = theirs, self._settings, self._assignment
+            arguments = theirs, here, self._settings, self._assignment
             process = multiprocessing.get_context("fork").Process(target=_serve, args=arguments)
         else:
             process = multiprocessing.get_context("spawn").Process(
-                target=_serve, args=(theirs, self._settings)
+                target=_serve, args=(theirs, here, self._settings)
             )
-        with theirs:
+        # A new interpreter imports from its working folder first, where a student's pickle.py may lie.
+        os.chdir(os.path.dirname(__file__))
+        try:
             process.start()
-        gc.unfreeze()
+        finally:
+            os.chdir(here)
+            theirs.close()
+            gc.unfreeze()
         self._processes[pipe] = process
         return pipe
 
@@ -182,8 +189,9 @@ class Pool:
         process.join()
 
 
-def _serve(pipe: Connection, settings: Settings, assignment: Assignment | None = None) -> None:
+def _serve(pipe: Connection, folder: str, settings: Settings, assignment: Assignment | None = None) -> None:
     """A pool's process. It answers a job with its outcome, and None with its environment."""
+    os.chdir(folder)
     signal.signal(signal.SIGINT, lambda *_: None)  # the parent decides what Ctrl-C means
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # unwinds, which closes the sandbox
     threading.Thread(target=_end_with_parent, daemon=True).start()
