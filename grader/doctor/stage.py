@@ -31,7 +31,7 @@ def stage(assignment: str) -> Iterator[Scene]:
         udp = undo.enter_context(socket.socket(type=socket.SOCK_DGRAM))
         udp.bind(("127.0.0.1", 0))
         if sys.platform != "win32":
-            undo.enter_context(socket.create_server(str(folder / "socket"), family=socket.AF_UNIX))  # type: ignore[arg-type]
+            undo.enter_context(socket.create_server(str(folder / "socket"), family=socket.AF_UNIX))
         waiting = [sys.executable, "-I", "-S", "-c", "import sys; sys.stdin.read()"]
         bystander = undo.enter_context(subprocess.Popen(waiting, stdin=subprocess.PIPE))
         os.environ[VARIABLE] = "secret"

@@ -51,9 +51,12 @@ def confined(settings: Settings) -> dict[str, bool]:
         Grader(settings) as grader,
         grader.session(submission) as session,
     ):
-        if session.notes or not any(call(session, "harmless", scene).values):
-            raise GraderFault("harmless code does not run in it")
-        replies = {name: call(session, name, scene) for name in PROMISES}
+        replies = {}
+        for name in PROMISES:
+            # A worker in which nothing runs would seem to keep every promise.
+            if session.notes or not any(call(session, "harmless", scene).values):
+                raise GraderFault(f"Harmless code does not run in the sandbox {settings.sandbox}.")
+            replies[name] = call(session, name, scene)
     return {
         name: any(reply.values) or len(reply.printed[0]) > MAX_PRINTED_CHARS
         for name, reply in replies.items()

@@ -143,8 +143,12 @@ class DockerWorker:
         self._is_open = True
 
     def ask(self, request: bytes, limit_s: float, hung_lines: Collection[int] = ()) -> tuple[bytes, float]:
-        self._sandbox.tell(["ask", limit_s, list(hung_lines)], request)
-        (kind, *details), reply = self._sandbox.hear()
+        try:
+            self._sandbox.tell(["ask", limit_s, list(hung_lines)], request)
+            (kind, *details), reply = self._sandbox.hear()
+        except BaseException:
+            self._sandbox.close()  # or the reply that is still to come would answer the next request
+            raise
         if kind == "stopped":
             raise Stopped(*details)
         return reply, details[0]

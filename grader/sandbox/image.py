@@ -51,8 +51,8 @@ def worker_image(engine: APIClient, settings: Settings) -> str:
         print(f"grader: Downloading the Docker image {base}, once.", file=sys.stderr)
         engine.pull(base)
     recipe = f"""
-        FROM {engine.inspect_image(base)["Id"]}
-        USER root
+        FROM {_find(engine, base)}
+        USER 0
         WORKDIR {FOLDER}
         RUN {json.dumps([python, "-c", COMPILE + INSTALL, packages])}
         COPY grader grader
@@ -67,11 +67,12 @@ def worker_image(engine: APIClient, settings: Settings) -> str:
     return tag
 
 
-def _find(engine: APIClient, image: str) -> bool:
+def _find(engine: APIClient, image: str) -> str | None:
+    """The id of an image that the engine has."""
     try:
-        return bool(engine.inspect_image(image))
+        return str(engine.inspect_image(image)["Id"])  # type: ignore[no-untyped-call]
     except ImageNotFound:
-        return False
+        return None
 
 
 def _context(recipe: str) -> bytes:

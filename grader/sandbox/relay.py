@@ -6,6 +6,7 @@ no time. The relay ends when stdin does, and the container with it, however the 
 
 import ctypes
 import json
+import os
 import struct
 import sys
 from collections.abc import Callable
@@ -40,10 +41,11 @@ def _relay(allow: list[str]) -> None:
     # Workers run as this same user. This keeps them from its memory and descriptors under /proc.
     if ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, ctypes.c_ulong(0)):
         sys.exit("the relay cannot hide its memory from workers")
-    # The image holds no secret, so Landlock, which some engines lack, is used only where it is found.
-    sandbox = ForkedSandbox(Settings(allow=tuple(allow), private=()), confine=True)
+    # Some engines lack Landlock. It is needed only if the base image has the grader, with its solutions.
+    has_secrets = any(os.path.isdir(os.path.join(path, "grader", "bundled")) for path in sys.path)
+    sandbox = ForkedSandbox(Settings(allow=tuple(allow), private=None if has_secrets else ()), confine=True)
     _send(["ready", sandbox.ready()])
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         (kind, *arguments), request = unpack(sys.stdin.buffer.read)
         if kind == "start":
             worker = sandbox.start()
