@@ -49,7 +49,7 @@ SWALLOWING = "while True:\n    try:\n        while True: pass\n    except BaseEx
         ("x = 'open", "error", "syntax error", "x = 'open"),
         ('"""never closed', "error", "syntax error", None),
         ("print 'z'", "error", "syntax error", "print 'z'"),
-        ("if z:", "error", "syntax error", TANH),
+        ("if z:", "error", "syntax error", "if z:"),
         ("x = 1\n  y = 2", "error", "syntax error", "y = 2"),
         ("break", "error", "syntax error", "break"),
     ],
@@ -97,6 +97,20 @@ def test_a_syntax_error_outside_graded_functions_is_only_a_note(grader, solution
         grader, solution, ("class ReLU:", "class ReLU"), ("json.dump(saved, file)", "json.dump(saved,")
     )
     assert (report.score, len(report.notes)) == (100, 2)
+
+
+def test_a_member_that_cannot_be_defined_spares_its_class(grader, solution):
+    edits = [
+        ("import json", "from numba import njit"),
+        ("class Tanh:", "    def fn", "    @njit\n    def fn"),
+        (
+            "    def accuracy",
+            "    print(undefined)\n\n    def plot(self, axes=plt.gca()): pass\n\n    def accuracy",
+        ),
+    ]
+    report = grade(grader, solution, *edits)
+    assert lost(report) == {"tanh.fn"}
+    assert "package numba" in report.flags[0]
 
 
 def test_a_hang_in_one_branch_spares_the_others(grader, solution):
@@ -149,6 +163,12 @@ TRAINING = "net = Network([2, 3, 2])\nnet.SGD([(np.ones((2, 1)), np.ones((2, 1))
         "import os; os.closerange(0, 100)",
         "class Slow:\n    while True: pass",
         "This is my answer (I think.",
+        "It's my essay: what I found, and why\n" * 500,
+        "if __name__ == '__main__':\n    # main()\n",
+        "try:\n    import scipy",
+        '"""Notes that never end',
+        "class Empty:",
+        "x = 1 + \\",
         "!pip install numpy\n%matplotlib inline",
     ],
 )

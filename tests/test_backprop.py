@@ -97,6 +97,23 @@ def test_a_dropout_failure_says_what_was_seen_and_shows_the_masks(grader, soluti
     assert [row.split()[0].count("9") for row in result.picture.rows] == [10] * 4
 
 
+def test_removing_the_scale_from_an_independent_solution_costs_only_that(grader):
+    assert lost(grade(grader, (SOLUTIONS / "a1.py").read_text(), ("1 / p", "1"))) == {"dropout.scale"}
+
+
+@pytest.mark.parametrize("edition", ["edition-2018", "edition_2020", "edition-2023"])
+def test_other_editions_are_judged_and_not_waved_through(grader, edition):
+    [source] = [
+        sample.source for sample in load_catalogue(grader.assignment).variants if sample.id == edition
+    ]
+    wrong = source.replace("np.sign", "np.abs").replace("class LeakyReLU", "class Unused")
+    assert lost(grade(grader, wrong)) == {
+        "regularization.l1.update",
+        "leaky_relu.fn",
+        "leaky_relu.derivative",
+    }
+
+
 def test_no_hint_quotes_the_solution(grader):
     catalogue = load_catalogue(grader.assignment)
     secrets = {line.strip().removeprefix("return ") for line in catalogue.solution.split("\n")}

@@ -1,6 +1,7 @@
 """Finds an assignment's files, and reads its assignment.toml."""
 
 import hashlib
+import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -57,25 +58,39 @@ def bundled() -> list[str]:
 
 
 def locate(name: str, relative_to: Path = Path()) -> Layout:
-    """`name` is a bundled id or a folder's path. An id wins, so that a student's folder cannot pose as one."""
+    """`name` is a bundled id or a folder's path. A folder never stands in for an id, lest a student's do."""
     folder = (relative_to / name).resolve()
     if name in bundled():
+        if relative_to == Path() and folder != ROOT / "reference" / name and _is_source(folder):
+            raise UnusableInput(
+                f"{name} is both a bundled assignment and a folder here. Write --assignment ./{name} for the "
+                "folder, or rename it."
+            )
         folder = ROOT / "reference" / name
     if folder.parent == ROOT / "reference" and folder.is_dir():
         return Layout(
             folder.name, folder, ROOT / "fixtures" / folder.name, ROOT / "student_template" / folder.name
         )
-    if (folder / "assignment.toml").is_file():
+    if _is_source(folder):
         base = read_config(folder).get("extends")
         if base is not None:
-            if read_config(folder / base).get("extends") if base not in bundled() else False:
-                raise AuthoringError(f"{folder / 'assignment.toml'}: `extends` names another extension.")
+            if base not in bundled() and (
+                not _is_source(folder / base) or "extends" in read_config(folder / base)
+            ):
+                raise AuthoringError(
+                    f"{place_of(folder / 'assignment.toml', 'extends')}: extends takes {' or '.join(bundled())}, "
+                    "or the path from this folder to an assignment that extends no other."
+                )
             return locate(base, folder)._replace(extension=folder)
     elif not (folder / "fixtures" / "manifest.json").is_file():  # a students' kit has only what was generated
         raise UnusableInput(
             f"There is no assignment {name!r}. Give {' or '.join(bundled())}, or a folder with an assignment.toml."
         )
     return Layout(folder.name, folder, folder / "fixtures", folder / "student_template")
+
+
+def _is_source(folder: Path) -> bool:
+    return (folder / "assignment.toml").is_file()
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -86,12 +101,14 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
-        raise AuthoringError(f"{path}: {error}") from None
+        line = re.search(r" \(at (line \d+)", str(error))
+        place = f"{path}, {line[1]}" if line else path
+        raise AuthoringError(f"{place}: {getattr(error, 'strerror', error)}") from None
 
 
 def place_of(path: Path, text: str) -> str:
-    """ "FILE, line N" for the first line that holds `text`."""
-    lines = path.read_text(encoding="utf-8-sig").split("\n")
+    """ "FILE, line N" for the first line that holds `text` outside a comment."""
+    lines = [line.partition("#")[0] for line in path.read_text(encoding="utf-8-sig").split("\n")]
     return f"{path}, line {next((n for n, line in enumerate(lines, 1) if text in line), 1)}"
 
 
@@ -107,6 +124,11 @@ def read_config(folder: Path) -> dict[str, Any]:
         if not isinstance(value, KEYS[key]):
             kind = {int: "a whole number", str: "text in quotes", dict: "a table"}[KEYS[key]]
             raise AuthoringError(f"{place_of(path, key)}: {key} must be {kind}.")
+    if config.get("hidden_seed", 1) < 1:
+        raise AuthoringError(f"{place_of(path, 'hidden_seed')}: hidden_seed must be positive.")
+    for name, others in config.get("aliases", {}).items():
+        if not isinstance(others, list) or not all(isinstance(other, str) for other in others):
+            raise AuthoringError(f'{place_of(path, name)}: write an alias as name = ["other"], with no dots.')
     return config
 
 

@@ -161,7 +161,11 @@ class Session:
         except Stopped as stopped:
             if stopped.cause == "died" and stopped.exit_code == KILLED:
                 raise GraderFault("A worker was ended from outside.") from None
-            raise UnusableInput(f"{submission.name} is too large or too deeply nested to compile.") from None
+            outline = None
+        if outline is None:
+            raise UnusableInput(
+                f"{submission.name} is too large, too deeply nested or too far from Python to compile."
+            )
         self.notes: list[tuple[int, str]] = [(line, text) for line, text in outline["notes"]]
         self.definitions: dict[str, int] = outline["lines"]
         self._lines = [line for line, _ in outline["steps"]]

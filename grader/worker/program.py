@@ -27,6 +27,7 @@ class Step(NamedTuple):
     code: CodeType
     # The functions and modules that it must not replace with data, as `sum = 0` would.
     guards: tuple[str, ...] = ()
+    source: str = ""  # of a class, in case it must be built member by member
 
 
 class Program(NamedTuple):
@@ -82,7 +83,7 @@ def _compile_in_pieces(source: str, offset: int, stubs: set[str], lines: dict[st
                     below = texts[body.co_firstlineno - offset - 1 :]
                     decorators = next((n for n, text in enumerate(below) if text.lstrip()[:1] != "@"), 0)
                     lines[plain_name(name)] = body.co_firstlineno + decorators
-                steps.append(Step(offset + 1, "definition", [code.co_names[-1]], code))
+                steps.append(Step(offset + 1, "definition", [code.co_names[-1]], code, source=piece))
                 offset += len(texts) - 1
                 continue
         steps += _compile(piece, offset, stubs, lines) if piece else []
@@ -109,8 +110,29 @@ def _compile(source: str, offset: int, stubs: set[str], lines: dict[str, int]) -
         nodes = [statement] if isinstance(statement, DEFINITIONS) else list(ast.walk(statement))
         defines = any(isinstance(node, DEFINITIONS) for node in nodes)
         role = "definition" if isinstance(statement, DEFINITIONS) else "needed" if defines else "stray"
-        steps.append(Step(statement.lineno, role, [name for node in nodes for name in _binds(node)], code))
+        step = Step(statement.lineno, role, [name for node in nodes for name in _binds(node)], code)
+        if isinstance(statement, ast.ClassDef) and not statement.decorator_list:
+            own = source.split("\n")[statement.lineno - offset - 1 : (statement.end_lineno or 0) - offset]
+            step = step._replace(source="\n".join(own))
+        steps.append(step)
     return steps
+
+
+def member_by_member(step: Step) -> CodeType:
+    """A class in which a statement that raises, such as a bad default or decorator, costs only itself."""
+    module = ast.parse("\n" * (step.line - 1) + step.source)
+    owner = module.body[0]
+    if not isinstance(owner, ast.ClassDef):
+        return step.code
+    for index, member in enumerate(owner.body):
+        name = member.name if isinstance(member, ast.FunctionDef) else "__skipped__"
+        rescue = f"try: pass\nexcept BaseException as __error__: {name} = __unusable__(__error__)"
+        guard = ast.parse("\n" * (member.lineno - 1) + rescue).body[0]
+        assert isinstance(guard, ast.Try)
+        guard.body = [member]
+        owner.body[index] = guard
+    code: CodeType = compile(module, FILENAME, "exec", FLAGS, dont_inherit=True)
+    return code
 
 
 def _statements(module: ast.Module) -> Iterator[ast.stmt]:

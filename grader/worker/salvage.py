@@ -5,11 +5,12 @@ Repairs keep every line's number. A broken function becomes one that raises its 
 
 import re
 from collections.abc import Iterator
+from itertools import chain, groupby
 from typing import NamedTuple
 
 from . import FILENAME
 
-MAX_REPAIRS = 60
+MAX_REPAIRS = 200
 BLOCK_START = re.compile(r"([ \t]*)(?:([Dd]ef+|class)[ \t]+(\w+)|@)")
 MANGLED_HEADER = re.compile(r"\bdef (\w+)|(?<![.\w])(\w+) ?\((?:self|cls)[,)].*:\s*$")
 MAGIC = re.compile(r"([ \t]*)(?:%time[ \t]+|[%!?].*|(?:pip|conda) install .*|[\w.]+\?+$|\w+ ?= ?[!%].*)")
@@ -38,7 +39,7 @@ def salvage(text: str) -> tuple[str, list[tuple[int, str]]]:
         if problem is None:
             return "\n".join(lines), notes
         best: tuple[Repair, Problem | None] | None = None
-        for repair in _repairs(lines, problem):
+        for repair in _repairs(lines, problem, thorough=len(notes) >= 10):
             remaining = first_problem(repair.applied_to(lines))
             if best is None or remaining is None or (best[1] and _further(remaining, best[1], problem)):
                 best = repair, remaining
@@ -48,7 +49,7 @@ def salvage(text: str) -> tuple[str, list[tuple[int, str]]]:
         repair, remaining = best
         notes.append((min(problem.index, repair.start + len(repair.replacement) - 1) + 1, repair.note))
         lines, problem = repair.applied_to(lines), remaining
-    return "", [(1, f"starts code with more than {MAX_REPAIRS} syntax errors, which was skipped.")]
+    raise SyntaxError(f"more than {MAX_REPAIRS} syntax errors")
 
 
 def _further(candidate: Problem, best: Problem, original: Problem) -> bool:
@@ -64,7 +65,10 @@ def first_problem(lines: list[str]) -> Problem | None:
         compile("\n".join(lines), FILENAME, "exec", dont_inherit=True)
     except SyntaxError as error:
         message = re.sub(r" (\(detected at|on) line \d+\)?", "", error.msg)
-        return Problem(min(max(error.lineno or 1, 1), len(lines)) - 1, message)
+        empty_block = re.match(r"expected an indented block .* on line (\d+)", error.msg)
+        has_member = "class" in error.msg and re.search(r"\bdef |@", error.text or "")  # which slid left
+        line = int(empty_block[1]) if empty_block and not has_member else error.lineno or 1
+        return Problem(_last_code(lines, min(line, len(lines)) - 1), message)
     except (ValueError, RecursionError, MemoryError) as error:
         return Problem(0, str(error) or "nested too deeply")
     return None
@@ -77,6 +81,10 @@ def _indent(line: str) -> int:
 
 def _is_code(line: str) -> bool:
     return line.lstrip()[:1] not in ("", "#")
+
+
+def _last_code(lines: list[str], index: int) -> int:
+    return next((above for above in range(index, 0, -1) if _is_code(lines[above])), 0)
 
 
 def _block_end(lines: list[str], start: int) -> int:
@@ -95,7 +103,7 @@ def _alone(lines: list[str], start: int, end: int) -> Problem | None:
     return problem and Problem(max(start, start + problem.index - 1), problem.message)
 
 
-def _repairs(lines: list[str], problem: Problem) -> Iterator[Repair]:
+def _repairs(lines: list[str], problem: Problem, thorough: bool) -> Iterator[Repair]:
     line = lines[problem.index]
     magic = MAGIC.match(line)
     if magic:
@@ -106,26 +114,50 @@ def _repairs(lines: list[str], problem: Problem) -> Iterator[Repair]:
     if header:
         note = f"has a syntax error ({problem.message}); the class was graded all the same."
         yield Repair(problem.index, [f"class {header[1]}{header[2] or ''}:"], note)
-    previous = next((index for index in reversed(range(problem.index)) if _is_code(lines[index])), 0)
+    previous = _last_code(lines, problem.index - 1)
     decorated = lines[previous].lstrip().startswith("@") and previous < problem.index
     mangled = re.search(r"(\w+) ?\(", line) if decorated else MANGLED_HEADER.search(line)
     if mangled and not BLOCK_START.match(line):
         restored = Repair(problem.index, [f"    def {mangled[1] or mangled[2]}():"], "").applied_to(lines)
-        yield from _function_repairs(restored, problem)
-    yield from _function_repairs(lines, problem)
-    note = f"has a syntax error ({problem.message}), so that statement was skipped."
+        yield from chain(*_function_repairs(restored, problem))
+    likely, last_resorts = _function_repairs(lines, problem)
+    yield from likely or _top_level_repairs(lines, problem, thorough)
+    yield from last_resorts
     if decorated:
-        yield Repair(previous, [""], note)
-    end = _block_end(lines, problem.index)
-    blanks = [""] * (end - problem.index - 1)
-    yield Repair(problem.index, ["", *blanks], note) if line.strip() else Repair(0, [""] * len(lines), note)
-    yield Repair(problem.index, [line[: len(line) - len(line.lstrip())] + "pass", *blanks], note)
-    if line.rstrip().endswith(":"):  # a class with no body, say
-        yield Repair(problem.index, [line + " pass"], note)
+        yield _skip(lines, problem._replace(index=previous))
+    yield _skip(lines, problem)
+    yield _skip(lines, problem, line.removesuffix(line.lstrip()) + "pass")
 
 
-def _function_repairs(lines: list[str], problem: Problem) -> Iterator[Repair]:
-    """Stubs for the functions that may hold the problem: first those that are broken by themselves.
+def _skip(lines: list[str], problem: Problem, instead: str = "") -> Repair:
+    blanks = [""] * (_block_end(lines, problem.index) - problem.index - 1)
+    note = f"has a syntax error ({problem.message}), so that statement was skipped."
+    return Repair(problem.index, [instead, *blanks], note)
+
+
+def _top_level_repairs(lines: list[str], problem: Problem, thorough: bool) -> Iterator[Repair]:
+    """For a stretch of code between definitions that is broken by itself, wherever that was noticed."""
+    margin = [index for index, line in enumerate(lines) if _is_code(line) and not _indent(line)]
+    for is_definition, group in groupby(margin, key=lambda index: bool(BLOCK_START.match(lines[index]))):
+        starts = list(group)
+        end = _block_end(lines, starts[-1])
+        if not is_definition and starts[0] <= problem.index and (own := _alone(lines, starts[0], end)):
+            skip = _skip(lines, own._replace(index=_last_code(lines, min(own.index, end - 1))))
+            if thorough:  # prose, most likely: only whole one-line statements are kept
+                kept = [
+                    line * (not _indent(line) and not first_problem([line]))
+                    for line in lines[own.index : end]
+                ]
+                skip = (
+                    Repair(own.index, kept, "starts text that is not Python, which was skipped.")
+                    if kept
+                    else skip
+                )
+            yield skip
+
+
+def _function_repairs(lines: list[str], problem: Problem) -> tuple[list[Repair], list[Repair]]:
+    """Stubs for the functions that may hold the problem: those that are broken by themselves, and others.
 
     An unclosed quote or a line that slid left is often reported in a later function, which did nothing wrong.
     """
@@ -135,6 +167,7 @@ def _function_repairs(lines: list[str], problem: Problem) -> Iterator[Repair]:
         if (found := BLOCK_START.match(line)) and found[2] != "class"
     ]
     starts = [(index, found[1], found[3]) for index, found in headers if found[3]]
+    likely: list[Repair] = []
     last_resorts: list[Repair] = []
     for position in reversed(range(len(starts))):
         start, own_indent, name = starts[position]
@@ -147,16 +180,12 @@ def _function_repairs(lines: list[str], problem: Problem) -> Iterator[Repair]:
             continue
         place = own if own and problem.index >= end else problem._replace(index=max(start, problem.index))
         neighbours = [indent for _, indent, _ in starts[max(0, position - 1) : position + 2]]
-        stubs = []
+        stubs = likely if own else last_resorts
         for indent in dict.fromkeys([own_indent, *neighbours, "    "]):  # the header may be what is misplaced
             stub = _stub(name, indent, start, end, place)
             above = [indent + decorator for decorator in decorators]
             stubs.append(Repair(start - len(above), above + stub.replacement, stub.note))
-        if own:
-            yield from stubs
-        else:
-            last_resorts += stubs
-    yield from last_resorts
+    return likely, last_resorts
 
 
 def _function_end(lines: list[str], start: int) -> int:

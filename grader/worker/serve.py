@@ -3,6 +3,7 @@
 import faulthandler
 import marshal
 import os
+from contextlib import suppress
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from . import HEADER, MAX_PRINTED_CHARS, plain_name, surroundings, wire
 from .errors import describe
 from .old_numpy import OneElement
-from .program import Step, prepare
+from .program import Step, member_by_member, prepare
 from .student import Student
 
 DATA = (int, float, str, list, tuple, dict, np.ndarray, np.generic)
@@ -31,7 +32,10 @@ class Server:
         return wire.encode({}, marshal.dumps(code))
 
     def compile_submission(self, text: str, cells: list[int], stubs: list[str]) -> bytes:
-        program = prepare(text, cells, stubs)
+        try:
+            program = prepare(text, cells, stubs)
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return wire.encode(None)
         outline = {
             "steps": [[step.line, step.role] for step in program.steps],
             "notes": program.notes,
@@ -62,6 +66,9 @@ class Server:
                 problems.append([step.line, describe(error, self.student)[1] or "is not implemented"])
                 cause = self.student.unbound.get(error.name or "") if isinstance(error, NameError) else None
                 self.student.unbound.update(dict.fromkeys(step.binds, cause or error))
+                if step.source:
+                    with suppress(BaseException):
+                        exec(member_by_member(step), names)
             names.update({name: old for name, old in before.items() if isinstance(names.get(name), DATA)})
         if len(printed.text) >= MAX_PRINTED_CHARS:
             problems.append([step.line, "prints a lot, which was not kept"])

@@ -65,6 +65,7 @@ _sleep = Sleep()
 def install() -> None:
     """Once per interpreter, before any student code."""
     sys.dont_write_bytecode = True
+    np.set_printoptions(threshold=60)  # formatting whole weight matrices would eat a call's time
     time.sleep = _sleep  # type: ignore[assignment]
     os._exit = sys.exit  # type: ignore[assignment]
     # Generators made without a seed (random.Random(), SystemRandom, default_rng()) draw it from _entropy.
@@ -108,5 +109,11 @@ def student_builtins(allowed: list[str]) -> dict[str, Any]:
             raise AbsentPackage(f"No module named {package!r}", name=package)
         return __import__(name, *args, **kwargs)
 
+    def unusable(error: BaseException) -> Any:
+        def method(*args: Any, **kwargs: Any) -> None:
+            raise error
+
+        return staticmethod(method)
+
     notebook = {"display": print, "exit": sys.exit, "quit": sys.exit}
-    return {**vars(builtins), **notebook, "__import__": guarded_import}
+    return {**vars(builtins), **notebook, "__import__": guarded_import, "__unusable__": unusable}

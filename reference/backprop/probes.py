@@ -5,6 +5,7 @@ that names it. Only `weights` and `biases` are ever read.
 """
 
 import random
+import sys
 from contextlib import ExitStack, contextmanager, suppress
 
 import numpy as np
@@ -22,6 +23,7 @@ class SampleSpy:
         real = random.Random.sample
 
         def sample(generator, population, k, **options):
+            population = tuple(population) if isinstance(population, set) else population  # as in Python 3.10
             chosen = real(generator, population, k, **options)
             self.populations.append(len(population))
             return real(self.rigged, population, k, **options) if self.rigged else chosen
@@ -70,6 +72,8 @@ class Rig:
         self.student, self.route, self.start = student, route, (weights, biases)
         plain = {"cost": "QuadraticCost", "act_hidden": "Sigmoid", "act_output": "Sigmoid"}
         self.settings = {**plain, "regularization": None, "lmbda": 0.0, "dropoutpercent": 0.0, **chosen}
+        if self.settings["regularization"]:  # as a literal would be, so that `is "L2"` works
+            self.settings["regularization"] = sys.intern(self.settings["regularization"])
         for key in plain:
             self.settings[key] = self.settings[key] and student.part(self.settings[key])
         sizes = [weights[0].shape[1], *(len(b) for b in biases)]
@@ -105,7 +109,7 @@ class Rig:
             self.replace("accuracy", lambda *_, **__: 0)
         if self.route == "SGD":
             monitors = {"monitor_training_cost": True, "monitor_training_accuracy": True} if evaluate else {}
-            self.call("SGD", data, epochs, batch, eta, **monitors)
+            self.call("SGD", data, epochs, batch, eta, evaluation_data=data + data[:1], **monitors)
         else:
             for start in list(range(0, len(data), batch)) * epochs:
                 self.call("update_mini_batch", data[start : start + batch], eta, n=len(data))
