@@ -45,7 +45,7 @@ class Cluster:
             )
         try:
             from distributed import Client
-            from distributed.comm import get_address_host_port
+            from distributed.comm.addressing import get_address_host_port
         except ImportError:
             raise UnusableInput('--scheduler needs Dask; install "nn-grader[cluster]".') from None
         try:
