@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from grading import grade, lost, result_of
+from grading import grade, lost, result_of, shown_line
 
 from grader.authoring.catalogue import load_catalogue
 from grader.authoring.verify import verify
@@ -94,6 +94,7 @@ def test_a_stub_reads_not_implemented_yet(grader):
 def test_a_dropout_failure_says_what_was_seen_and_shows_the_masks(grader, solution):
     result = result_of(grade(grader, solution, ("p = 1 - self", "p = self")), "dropout.count")
     assert "kept 10 of 40 units at dropoutpercent 0.25" in result.mistake
+    assert "random.sample" in shown_line(result)
     assert [row.split()[0].count("9") for row in result.picture.rows] == [10] * 4
 
 

@@ -31,6 +31,7 @@ class Failure(Exception):
     status: Status = "failed"
     about: str = ""
     picture: Picture | None = None
+    near: str = ""  # a regular expression for the line to point at, sought from `about` onwards
     line: int = 0
     printed: str = ""
     flag: str = ""

@@ -1,6 +1,8 @@
 """Runs an assignment's checks on a loaded submission, and writes the Report."""
 
+import re
 from bisect import bisect_right
+from itertools import chain
 
 from grader.judge.assignment import Assignment, total
 from grader.judge.checks import Check, Failure
@@ -65,9 +67,7 @@ def make_report(
 def _result(check: Check, failure: Failure | None, session: Session, submission: Submission) -> Result:
     if failure is None:
         return Result(check.id, check.title, check.group, "passed", check.points, check.points)
-    location = _locate(
-        failure.line or session.definitions.get(plain_name(failure.about), 0), session, submission
-    )
+    location = _locate(failure.line or _line_of_interest(failure, session), session, submission)
     headline, newline, detail = failure.message.partition("\n")
     if location and failure.line and failure.status != "not_implemented":
         headline += f" See {location.label}."
@@ -86,6 +86,15 @@ def _result(check: Check, failure: Failure | None, session: Session, submission:
         failure.printed,
         failure.picture,
     )
+
+
+def _line_of_interest(failure: Failure, session: Session) -> int:
+    start = session.definitions.get(plain_name(failure.about), 0)
+    if not failure.near:
+        return start
+    pattern = re.compile(failure.near)
+    lines = chain(range(max(start, 1), len(session.source) + 1), range(start - 1, 0, -1))
+    return next((n for n in lines if pattern.search(session.source[n - 1][:200].partition("#")[0])), start)
 
 
 def _locate(line: int, session: Session, submission: Submission) -> Location | None:

@@ -15,6 +15,7 @@ from .regularization import decays, first_case, penalties
 from .rig import outcome, own_methods, short_run, way_to_train
 
 GROUP = "Dropout"
+DRAWING = r"\b(sample|binomial|choices?|permutation|rand|uniform)\("  # where masks seem to be drawn
 CALLS = [runs.trainings, runs.histories, runs.evaluations, runs.decays_with_dropout]
 
 
@@ -36,7 +37,7 @@ def watched(trial, needs_masks=True):
     return evidence
 
 
-def rule(name, points):
+def rule(name, points, near=""):
     """A check whose failure, if it is the first among these rules, comes with a picture of the masks."""
 
     def decorate(judge):
@@ -44,6 +45,7 @@ def rule(name, points):
             try:
                 judge(trial)
             except Failure as failure:
+                failure.near = near
                 earlier = CHECKS[: [check.judge for check in CHECKS].index(run)]
                 is_first = trial.explaining and all(trial.passed(check.id) for check in earlier)
                 if is_first and failure.status == "failed" and sees_dropout(trial):
@@ -76,13 +78,13 @@ def forward(trial):
     masks.forward(evidence)
 
 
-@rule("count", 4)
+@rule("count", 4, near=DRAWING)
 def count(trial):
     """Exactly the share p of each hidden layer is kept."""
     masks.count(watched(trial))
 
 
-@rule("sampler", 2)
+@rule("sampler", 2, near=DRAWING)
 def sampler(trial):
     """The units are chosen with random.sample."""
     evidence = watched(trial, needs_masks=False)
@@ -104,7 +106,7 @@ def sampler(trial):
             )
 
 
-@rule("scale", 4)
+@rule("scale", 4, near=DRAWING)
 def scale(trial):
     """Kept activations are multiplied by 1/p."""
     evidence = watched(trial)
@@ -140,7 +142,7 @@ def as_one_step(trial, step):
     ]
 
 
-@rule("same_in_batch", 3)
+@rule("same_in_batch", 3, near=DRAWING)
 def same_in_batch(trial):
     """All examples of a mini-batch use the same masks."""
     evidence = trial.once(batch_evidence)
@@ -154,7 +156,7 @@ def same_in_batch(trial):
         raise replace(fault(evidence, clause, "per-example", hint), about="Network.update_mini_batch")
 
 
-@rule("fresh_per_batch", 2)
+@rule("fresh_per_batch", 2, near=DRAWING)
 def fresh_per_batch(trial):
     """Every mini-batch gets new masks."""
     evidence = trial.once(batch_evidence)

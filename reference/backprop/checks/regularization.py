@@ -131,6 +131,7 @@ def graded(penalty, judge, points, title):
             judge(trial, penalty)
         except Failure as failure:
             failure.message = failure.message.replace(f"={penalty}", f"={penalty!r}", 1)
+            failure.near = rf"(if|case) .*['\"]{penalty or 'L.'}['\"]"
             raise
         if penalty == "L2" and not trial.once(option_has_effect):
             why = "the template has L2 built in, so this counts once the regularization option has any effect"
