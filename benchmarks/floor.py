@@ -1,0 +1,86 @@
+"""The floor: the student-side work of deciding every check, in one process, with no fork, channel or judge.
+
+`record` notes the requests that real workers answer. Run as a script, this file replays them.
+"""
+
+import gc
+import json
+import pickle
+import sys
+import time
+import zlib
+from contextlib import closing
+from pathlib import Path
+
+from measure import Cost, run
+
+from grader.judge.session import Session, compile_support
+from grader.judge.trial import Trial
+from grader.sandbox import interpreter, open_sandbox
+from grader.settings import Settings
+from grader.submission import Submission
+from grader.worker import old_numpy, surroundings, wire
+from grader.worker.serve import Server
+
+
+class Recorder:
+    """Stands for a sandbox and for its current worker. A request that stops the worker is not kept."""
+
+    def __init__(self, sandbox):
+        self.sandbox, self.exchanges = sandbox, []
+
+    def start(self):
+        self.worker = self.sandbox.start()
+        return self
+
+    def ask(self, request, *limits):
+        reply, spent_s = self.worker.ask(request, *limits)
+        self.exchanges.append((request, zlib.crc32(reply)))
+        return reply, spent_s
+
+    def close(self):
+        self.worker.close()
+
+
+def record(assignment, texts, path):
+    """Only the deciding pass is recorded: explaining a failure is work that the floor leaves out."""
+    with closing(open_sandbox(Settings(assignment.id, "native"))) as sandbox:
+        support, recorder = compile_support(sandbox, assignment), Recorder(sandbox)
+        for text in texts:
+            submission = Submission(assignment.filename, text)
+            with closing(Session(recorder, assignment, support, submission)) as session:
+                trial = Trial(assignment, session, assignment.hidden, explaining=False)
+                for check in assignment.checks:
+                    trial.passed(check.id)
+    path.write_bytes(pickle.dumps(recorder.exchanges))
+
+
+def replay(path):
+    """The Cost of the recorded requests. The helper is unconfined, so record only the catalogue's own code."""
+    run([sys.executable, __file__, path], cwd=path.parent, env=interpreter.FIXED)
+    return Cost(*json.loads(path.with_suffix(".json").read_bytes()))
+
+
+def main(path):
+    exchanges = pickle.loads(path.read_bytes())
+    surroundings.install()
+    old_numpy.allow_one_element_numbers()
+    gc.freeze()
+    server, wall_s, cpu_s, same = Server([]), 0.0, 0.0, []
+    for request, checksum in exchanges:
+        (action, arguments), server.attachment = wire.decode(request)
+        wall_s, cpu_s = wall_s - time.perf_counter(), cpu_s - time.process_time()
+        reply = getattr(server, action)(**arguments)
+        wall_s, cpu_s = wall_s + time.perf_counter(), cpu_s + time.process_time()
+        if action == "call":
+            same.append(zlib.crc32(reply) == checksum)
+    sys.stderr = sys.__stderr__
+    if not all(same):
+        sys.exit(
+            f"{same.count(False)} of {len(same)} replies differ from the workers': this is not the same work."
+        )
+    path.with_suffix(".json").write_text(json.dumps([wall_s, cpu_s]), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
