@@ -2,28 +2,35 @@
 
 import secrets
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from grader.authoring import slips
 from grader.authoring.catalogue import load_catalogue
 from grader.authoring.template import split
-from grader.errors import AuthoringError, UnusableInput
+from grader.errors import AuthoringError, GraderFault, UnusableInput
 from grader.judge import fixtures
-from grader.judge.assignment import Assignment, authoring_error, load_assignment, place_of_function
-from grader.judge.checks import Calls, Case
+from grader.judge.assignment import (
+    Assignment,
+    authoring_error,
+    load_assignment,
+    place_of_check,
+    place_of_function,
+)
+from grader.judge.checks import Calls, Case, Failure
 from grader.judge.compare import agree, flatten
 from grader.judge.fixtures import Stored
 from grader.judge.grading import Grader
-from grader.judge.layout import Layout, locate, points_of, read_config
+from grader.judge.layout import Layout, locate, place_of, points_of, read_config
 from grader.judge.session import Session
 from grader.judge.trial import Trial, call_request
 from grader.settings import Settings
 from grader.submission import Submission
-from grader.worker.wire import Opaque
+from grader.worker.wire import Opaque, WireError, encode
 
 PUBLIC_SEED = 0
 DIGITS = 9
@@ -43,7 +50,7 @@ def generate(settings: Settings, seed: int | None = None) -> dict[Path, str]:
     manifest = _manifest(layout)
     assignment = Assignment(layout, manifest)
     manifest["points"] = points_of(layout.folder, assignment.every_check)
-    _compile_probes(assignment)
+    slips.refuse_bad_declarations(assignment, settings.allow)
     with Grader(settings, assignment) as grader:
         public, hidden = make_cases(grader, PUBLIC_SEED), make_cases(grader, seed)
         assignment.public, assignment.lookalikes = fixtures.case_set(public), {}
@@ -80,9 +87,8 @@ def _manifest(layout: Layout) -> dict[str, Any]:
     config, parts = read_config(layout.folder), split(layout.folder / "solution.py")
     filename = config.get("filename", f"{layout.id}.py")
     if Path(filename).name != filename or not filename.endswith(".py"):
-        raise AuthoringError(
-            f"{layout.folder / 'assignment.toml'}: filename must be a plain name that ends in .py."
-        )
+        place = place_of(layout.folder / "assignment.toml", "filename")
+        raise AuthoringError(f"{place}: filename must be a plain name that ends in .py.")
     return {
         "id": layout.id,
         "title": config.get("title", layout.id),
@@ -97,13 +103,6 @@ def _manifest(layout: Layout) -> dict[str, Any]:
     }
 
 
-def _compile_probes(assignment: Assignment) -> None:
-    try:
-        compile(assignment.probes, assignment.folder / "probes.py", "exec")
-    except SyntaxError as error:
-        raise authoring_error(error, assignment.folder) from None
-
-
 def _solution(assignment: Assignment) -> Submission:
     """With its markers, so that line numbers in errors are the file's."""
     return Submission("solution.py", (assignment.folder / "solution.py").read_text(encoding="utf-8-sig"))
@@ -113,28 +112,48 @@ def make_cases(grader: Grader, seed: int) -> dict[str, Any]:
     """The content of a fixture file: inputs drawn under `seed`, and the solution's answers to them."""
     assignment = grader.assignment
     content: dict[str, Any] = {"source": assignment.manifest["source"], "seed": seed}
+    signatures = slips.signatures(assignment.folder / "solution.py")
     with grader.session(_solution(assignment)) as session:
         for line, text in session.notes:
             raise AuthoringError(f"{assignment.folder / 'solution.py'}, line {line} {text}")
         for name, calls in assignment.calls.items():
-            rng = np.random.default_rng([seed, zlib.crc32(calls.cases.__name__.encode())])
-            stored = Stored([], [], int(rng.integers(2**31)))
-            try:
-                # Copied one by one: a generator may go on to change what it has yielded.
-                stored.cases = [fixtures.loads(fixtures.dumps(case)) for case in calls.cases(rng)]
-            except Exception as error:
-                raise authoring_error(error, assignment.folder) from None
+            stored = _draw(calls, seed, assignment.folder)
+            for case in stored.cases:
+                slips.refuse_bad_case(calls, case, signatures.get(calls.about))
+            if seed == PUBLIC_SEED and encode(stored.cases) != encode(
+                _draw(calls, seed, assignment.folder).cases
+            ):
+                raise AuthoringError(f"{place_of_function(calls.cases)}: draw random numbers from rng only.")
             stored.answers = _answers(assignment, session, calls, stored)
             content[f"calls:{name}"] = {"cases": stored.cases, "answers": stored.answers, "seed": stored.seed}
     return content
 
 
-def _answers(assignment: Assignment, session: Session, calls: Calls, stored: Stored) -> list[Any]:
+def _draw(calls: Calls, seed: int, folder: Path) -> Stored:
     place = place_of_function(calls.cases)
+    rng = np.random.default_rng([seed, zlib.crc32(calls.cases.__name__.encode())])
+    stored = Stored([], [], int(rng.integers(2**31)))
+    try:
+        # Copied one by one: a generator may go on to change what it has yielded.
+        stored.cases = [fixtures.loads(fixtures.dumps(case)) for case in calls.cases(rng) or []]
+    except WireError:
+        raise AuthoringError(f"{place}: an argument is too large; small arrays grade just as well.") from None
+    except Exception as error:
+        raise _blamed(error, folder, place) from None
     if not stored.cases or not all(isinstance(case, dict) for case in stored.cases):
-        raise AuthoringError(f"{place}: yield at least one dict of arguments.")
+        raise AuthoringError(f'{place}: yield a dict of arguments for each call, as in yield {{"x": x}}.')
     if opaque := next(_opaque(stored.cases), None):
         raise AuthoringError(f"{place}: an argument holds a {opaque.kind}; pass plain data, or use a probe.")
+    return stored
+
+
+def _blamed(error: BaseException, folder: Path, place: str) -> AuthoringError:
+    """The author's line that raised or, if the call never reached their code, `place`."""
+    return AuthoringError(str(authoring_error(error, folder)).replace(f"{folder}: ", f"{place}: ", 1))
+
+
+def _answers(assignment: Assignment, session: Session, calls: Calls, stored: Stored) -> list[Any]:
+    place = place_of_function(calls.cases)
     indices = list(range(len(stored.cases)))
     reply = session.call(call_request(calls, stored, indices, {}), len(indices))
     if reply.problem:
@@ -156,7 +175,9 @@ def _answers(assignment: Assignment, session: Session, calls: Calls, stored: Sto
         call_request(calls, Stored(stored.cases, [], stored.seed + 1), indices, {}), len(indices)
     )
     if not agree(again.values, reply.values):
-        raise AuthoringError(f"{place}: the solution's answer is random; declare the calls with random=True.")
+        raise AuthoringError(
+            f"{place}: the solution's answer is random; use @calls(..., random=True) and a @check."
+        )
     return list(fixtures.loads(fixtures.dumps(reply.values, DIGITS)))
 
 
@@ -183,10 +204,19 @@ def _require_full_marks(grader: Grader, cases: dict[str, Stored]) -> None:
     with grader.session(_solution(assignment)) as session:
         trial = Trial(assignment, session, cases, explaining=True)
         for id, check in assignment.every_check.items():
-            if failure := trial.failure(id):
-                raise AuthoringError(
-                    f"{place_of_function(check.judge)}: the solution fails {id}: {failure.message}"
-                )
+            place = place_of_check(check)
+            try:
+                failure = trial.failure(id)
+            except GraderFault as fault:
+                if fault.__cause__ is None:  # the sandbox's, not the check's
+                    raise
+                raise _blamed(fault.__cause__, assignment.folder, place) from None
+            if failure:
+                raise AuthoringError(f"{place}: the solution fails {id}: {failure.message}")
+            with np.errstate(all="ignore"):
+                verdict = cast(Callable[[Trial], object], check.judge)(trial)
+            if isinstance(verdict, bool | np.bool_ | Failure):
+                raise AuthoringError(f"{place}: what a check returns is ignored; raise a Failure to fail it.")
 
 
 def _lookalikes(grader: Grader) -> dict[str, list[dict[str, Any]]]:

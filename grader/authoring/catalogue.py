@@ -69,7 +69,8 @@ def load_catalogue(assignment: Assignment) -> Catalogue:
             *entry.get("combines", [])
         } - {*mistakes}
         if unknown:
-            raise AuthoringError(f"{place}: there is no {min(unknown)!r}.")
+            kind = "check" if min(unknown) in entry.get("fails", []) else "mistake"
+            raise AuthoringError(f"{place}: there is no {kind} {min(unknown)!r}.")
         parts = [mistakes[other] for other in entry.get("combines", [])]
         edits = [edit for part in parts for edit in part.edits] + entry["edits"]
         fails = frozenset(entry.get("fails") or [check for part in parts for check in part.fails])

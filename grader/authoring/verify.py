@@ -56,7 +56,9 @@ def verify(grader: Grader, seeds: int = 0) -> Iterator[Claim]:
                     yield f"{sample.place}: {sample.id} differs on {label} in {', '.join(sorted(changed))}"
 
     yield judged(f"The solution scores {assignment.max_score} of {assignment.max_score}", [solution])
-    yield judged("The template scores 0", [template])
+    lost = _lost(report(template))
+    free = [f"{place_of_check(c)}: the template passes {c.id}" for c in assignment.checks if c.id not in lost]
+    yield Claim("The template scores 0", free)
     yield judged(f"{len(catalogue.variants)} correct variants get full marks", catalogue.variants)
     yield judged(f"{len(catalogue.mistakes)} mistakes fail exactly their checks", catalogue.mistakes)
     misnamed = []
