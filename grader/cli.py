@@ -8,6 +8,7 @@ import importlib
 import io
 import os
 import sys
+from collections.abc import Callable
 
 from grader.errors import GraderError, GraderFault
 
@@ -27,9 +28,6 @@ COMMANDS = {
 
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the judge's arrays are tiny; threads only cost time
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(prog="grader", description="Grade numpy assignments in a sandbox.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
@@ -38,8 +36,16 @@ def main(argv: list[str] | None = None) -> int:
             module = importlib.import_module(f"grader.commands.{name}")
             module.configure(subparser)
     args = parser.parse_args(argv)
+    return guarded(lambda: int(module.run(args)))
+
+
+def guarded(run: Callable[[], int]) -> int:
+    """Runs a command, here or in a students' kit."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the judge's arrays are tiny; threads only cost time
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return int(module.run(args))
+        return run()
     except GraderError as error:
         from grader.reports.text import printable
 

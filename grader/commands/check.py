@@ -4,8 +4,12 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from grader.commands import add_grading_options, settings_from
+
+if TYPE_CHECKING:
+    from grader.report import Report
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -21,10 +25,18 @@ def run(args: Namespace) -> int:
         from grader.submission import read_submission
 
         report = grader.grade(read_submission(args.path, grader.assignment))
-    if args.json:
+    return show(report, args.json)
+
+
+def show(report: "Report", as_json: bool) -> int:
+    """Prints the report, and returns the exit code."""
+    if as_json:
         print(report.to_json())
     else:
         from grader.reports.terminal import render
 
-        print(render(report, sys.stdout.isatty() and not os.environ.get("NO_COLOR")))
+        colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+        if colour and os.name == "nt":
+            os.system("")  # leaves the console ready for escape codes
+        print(render(report, colour))
     return 0 if report.score == report.max_score else 1
