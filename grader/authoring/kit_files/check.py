@@ -1,7 +1,5 @@
 """Checks your work: run `python check.py`, or in a notebook `from check import check; check()`."""
 
-from __future__ import annotations
-
 # Nothing else is imported up here: a random.py or json.py of yours would be taken for Python's own.
 import os
 import sys
@@ -10,7 +8,7 @@ FOLDER = os.path.dirname(os.path.realpath(__file__))
 LIBRARY = os.path.join(FOLDER, "_kit", "site-packages")
 
 
-def check(path: str | os.PathLike[str] | None = None) -> None:
+def check(path: "str | os.PathLike[str] | None" = None) -> None:
     """Shows the report on a file. Without one: on this notebook's cells, or else on the work in this folder."""
     import runpy
 

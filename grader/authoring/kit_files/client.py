@@ -15,6 +15,9 @@ from typing import Any
 
 FOLDER = Path(__file__).parent.parent
 RUNS_ITS_BODY = re.compile(r"\A(\s*)%%(?:time|capture|prun)\b.*")
+ASKS_FOR_A_CHECK = re.compile(
+    r"^(?:(?:from|import) (?:\w+\.)*check\b.*|(?:\w+\.)*check\(.*\);?)$", re.MULTILINE
+)
 
 
 def views(path: str | os.PathLike[str] | None, cells: list[str] | None = None) -> dict[str, Any]:
@@ -50,9 +53,12 @@ def live_cells(shell: Any) -> list[str]:
     cells = []
     replaced: set[str] = set()  # names that a later cell sets before anything reads them
     for raw in reversed(shell.history_manager.input_hist_raw[1:]):
-        source = RUNS_ITS_BODY.sub(r"\1", raw)
+        source = ASKS_FOR_A_CHECK.sub("", RUNS_ITS_BODY.sub(r"\1", raw))
+        has_magics = re.search(
+            r"(?:^|=)[ \t]*[%!]|\A\s|\?$", source, re.MULTILINE
+        )  # translating them is slow
         try:
-            statements = ast.parse(shell.transform_cell(source)).body
+            statements = ast.parse(shell.transform_cell(source) if has_magics else source).body
         except (SyntaxError, ValueError):  # so it never ran
             statements = []
         uses = [list(_uses(statement)) for statement in statements]
