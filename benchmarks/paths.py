@@ -24,6 +24,7 @@ from grader.authoring.catalogue import load_catalogue
 from grader.judge.assignment import bundled, load_assignment
 
 REPEAT_BELOW_S = 2  # a longer run is timed once
+SCORE = r"\d ?/ ?\d|\d+ (passed|failed)"  # exit code 1 alone could be a crash
 
 
 class Paths:
@@ -56,7 +57,7 @@ class Paths:
             for state, text, code in [("correct", solution, 0), ("the template", assignment.template, 1)]:
                 folder = unzipped_kit(self._scratch, assignment, text)
                 for words in ("check.py", "-m pytest", "-m pytest --json-report"):
-                    command = partial(run, [sys.executable, *words.split()], folder, codes=[code])
+                    command = partial(run, [sys.executable, *words.split()], folder, codes=[code], says=SCORE)
                     yield f"{assignment.id}, {state}: `python {words}`", command
 
     def notebooks(self):
@@ -151,7 +152,7 @@ class Paths:
 
     def _check(self, text, code, *options, name="work.py"):
         path = write(new_folder(self._scratch) / name, text)
-        return partial(run, [GRADER, "check", path, *NATIVE, *options], codes=[code])
+        return partial(run, [GRADER, "check", path, *NATIVE, *options], codes=[code], says=SCORE)
 
     def _batch(self, arguments, size, **options):
         return partial(batch, arguments, size, self._scratch / "out", **options)

@@ -61,6 +61,7 @@ class Sample:
 
 
 def compare(title, assignment, texts, peers, rounds, scratch):
+    """Prints the table for one class, and returns the files that lost points."""
     students, source, out, tape = (
         len(texts),
         folder_of(scratch, texts),
@@ -80,6 +81,7 @@ def compare(title, assignment, texts, peers, rounds, scratch):
     fastest = min(samples, key=lambda name: costs[name].cpu_s)
 
     reports = [json.loads(path.read_bytes()) for path in sorted(out.glob("reports/*.json"))]
+    flawed = [report["submission"] for report in reports if report["score"] < report["max_score"]]
     ids = [check.id for check in function_checks(assignment)]
     ours = [
         [each["status"] == "passed" for each in report["checks"] if each["id"] in ids] for report in reports
@@ -89,7 +91,7 @@ def compare(title, assignment, texts, peers, rounds, scratch):
         for name, sample in (samples | tuned).items()
     }
     table(
-        f"{title}: {students} students, {sum(r['score'] == r['max_score'] for r in reports)} with full marks",
+        f"{title}: {students} students, {students - len(flawed)} with full marks",
         [
             "Grader",
             "CPU each",
@@ -115,6 +117,7 @@ def compare(title, assignment, texts, peers, rounds, scratch):
         f"Two jobs are {costs[ONE_JOB].wall_s / costs[TWO_JOBS].wall_s:.2f} times as fast as one. "
         f"One job takes {costs[ONE_JOB].cpu_s / costs[FLOOR].cpu_s:.2f} times the floor's CPU."
     )
+    return flawed
 
 
 def cold(assignment, pytest, rounds, scratch):
@@ -161,12 +164,15 @@ def main():
             "realistic": ("A realistic class", list(sample_class.sources(assignment, args.students))),
             "correct": ("An all-correct class", correct_class(assignment, args.students)),
         }
-        if chosen := [classes[part] for part in args.only if part in classes]:
+        if chosen := [part for part in args.only if part in classes]:
             peers = [
                 prove(kind(assignment, scratch), assignment) for kind in (GradescopeUtils, Pytest, Otter)
             ]
-            for title, texts in chosen:
-                compare(title, assignment, texts, peers, args.rounds, scratch)
+            for part in chosen:
+                title, texts = classes[part]
+                flawed = compare(title, assignment, texts, peers, args.rounds, scratch)
+                if flawed and part == "correct":
+                    sys.exit(f"Correct work lost points: {', '.join(flawed)}.")
         if "cold" in args.only:
             cold(assignment, Pytest(assignment, scratch).bin / "pytest", 5 * args.rounds, scratch)
 
