@@ -55,8 +55,8 @@ def generate(settings: Settings, seed: int | None = None) -> dict[Path, str]:
         public, hidden = make_cases(grader, PUBLIC_SEED), make_cases(grader, seed)
         assignment.public, assignment.lookalikes = fixtures.case_set(public), {}
         lookalikes = _lookalikes(grader)
-        for content in (public, hidden):
-            _require_full_marks(grader, fixtures.case_set(content))
+        first, second = (_require_full_marks(grader, fixtures.case_set(each)) for each in (public, hidden))
+        manifest["opening"] = [made for made in first if fixtures.dumps(made) in map(fixtures.dumps, second)]
     return {
         layout.fixtures / "public.json": fixtures.document(public),
         layout.fixtures / "hidden.json": fixtures.document(hidden),
@@ -95,6 +95,7 @@ def _manifest(layout: Layout) -> dict[str, Any]:
         "filename": filename,
         "aliases": config.get("aliases", {}),
         "points": {},
+        "opening": [],
         "hidden": True,
         "source": layout.source_digest(),
         "names": parts.names,
@@ -199,7 +200,8 @@ def _zeroed(value: Any) -> Any:
     return 0.0 if isinstance(value, float | int) else value
 
 
-def _require_full_marks(grader: Grader, cases: dict[str, Stored]) -> None:
+def _require_full_marks(grader: Grader, cases: dict[str, Stored]) -> list[list[Any]]:
+    """Returns the calls that were made."""
     assignment = grader.assignment
     with grader.session(_solution(assignment)) as session:
         trial = Trial(assignment, session, cases, explaining=True)
@@ -217,6 +219,7 @@ def _require_full_marks(grader: Grader, cases: dict[str, Stored]) -> None:
                 verdict = cast(Callable[[Trial], object], check.judge)(trial)
             if isinstance(verdict, bool | np.bool_ | Failure):
                 raise AuthoringError(f"{place}: what a check returns is ignored; raise a Failure to fail it.")
+        return trial.made
 
 
 def _lookalikes(grader: Grader) -> dict[str, list[dict[str, Any]]]:

@@ -20,7 +20,7 @@ ENGINE = {
     "sandbox": ["__init__", "forked", "interpreter", "spawned"],
     "worker": ["*"],
 }
-MANIFEST_KEYS = ["id", "filename", "aliases", "source", "names", "stubs", "template"]
+MANIFEST_KEYS = ["id", "filename", "aliases", "source", "names", "stubs", "opening", "template"]
 SHORTEST_TELLING_LINE = 20
 
 

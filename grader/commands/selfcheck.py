@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import gc
 import json
+import os
 import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from grader.cli import guarded
 from grader.commands.check import show
@@ -25,8 +26,7 @@ OWN_FILES = {"check.py", "conftest.py", "test_checks.py", "pytest.ini", "README.
 NOTE = "This self-check ran on your computer. Grading runs the same checks with other random numbers."
 
 
-def main(folder: str) -> int:
-    gc.disable()  # the run is short, and nearly all that it makes is imported modules
+def main(folder: str) -> NoReturn:
     parser = ArgumentParser(prog="check.py", description="Check your work, as grading will.")
     parser.add_argument(
         "path",
@@ -39,7 +39,10 @@ def main(folder: str) -> int:
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
     parser.add_argument("--views", action="store_true", help=SUPPRESS)  # for the kit's client.py
     args = parser.parse_args()
-    return guarded(lambda: _run(args, Path(folder)))
+    code = guarded(lambda: _run(args, Path(folder)))
+    with suppress(BrokenPipeError):
+        sys.stdout.flush()
+    os._exit(code)  # taking numpy's modules apart would add a tenth to the wait
 
 
 def _run(args: Namespace, folder: Path) -> int:

@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib.util
+import os
 import sys
 import traceback
 from collections.abc import Iterable, Iterator
@@ -124,7 +125,7 @@ def load_checks(layout: Layout) -> tuple[dict[str, Check], dict[str, Calls]]:
     path = path if path.exists() else layout.folder / "checks" / "__init__.py"
     if not path.exists():
         raise AuthoringError(f"{layout.folder} has no checks.py.")
-    name = "_checks_" + hashlib.sha256(f"{path}{digest(layout.check_files)}".encode()).hexdigest()[:12]
+    name = "_checks_" + hashlib.sha256(os.fsencode(f"{path}{digest(layout.check_files)}")).hexdigest()[:12]
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec and spec.loader
     module = sys.modules[name] = importlib.util.module_from_spec(spec)

@@ -59,6 +59,10 @@ class Check:
     group: str = ""
     calls: Calls | None = None
 
+    def __post_init__(self) -> None:
+        if type(self.points) not in (int, float) or not 0 <= self.points < 1e6:
+            raise ValueError(f"points must be a number, 0 or more, not {self.points!r}")
+
 
 def _title(source: Callable[..., Any], fallback: str) -> str:
     return (source.__doc__ or fallback).strip().partition("\n")[0]

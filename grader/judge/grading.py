@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from grader.errors import GraderFault
-from grader.report import Report
 from grader.sandbox import Sandbox, open_sandbox
 from grader.settings import Settings
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from grader.judge.assignment import Assignment
     from grader.judge.fixtures import Stored
     from grader.judge.session import Session
+    from grader.report import Report
     from grader.submission import Submission
 
 
@@ -38,7 +39,12 @@ class Grader:
             if assignment is None:
                 _ = self.assignment.hidden, self.assignment.rubric
 
-        self._sandbox: Sandbox | None = open_sandbox(settings, meanwhile=load)
+        gc.disable()  # nearly all that loading makes lives as long as the process does
+        try:
+            self._sandbox: Sandbox | None = open_sandbox(settings, meanwhile=load)
+        finally:
+            gc.freeze()
+            gc.enable()
         self.environment = {"sandbox": self._sandbox.name, **self._sandbox.ready()}
 
     def __enter__(self) -> Grader:

@@ -35,6 +35,7 @@ def make_report(
 ) -> Report:
     is_public = not assignment.hidden or deciding is vars(assignment).get("public")
     trial = Trial(assignment, session, deciding, explaining=is_public)
+    trial.call_ahead()
     failed = [check.id for check in assignment.checks if not trial.passed(check.id)]
     unexplained = Failure(ONLY_HIDDEN) if session.budget_s > 0 else Failure(OUT_OF_TIME, status="timeout")
     if failed and not is_public:

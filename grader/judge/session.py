@@ -13,6 +13,7 @@ from grader.worker import MAX_PRINTED_CHARS, wire
 
 # Seconds of CPU, plus any time spent blocked. Correct code needs about a thousandth of a call's limit.
 CALL_LIMIT_S = 1.0
+AHEAD_LIMIT_S = 0.15
 COMPILE_LIMIT_S = 5.0
 STRAY_LIMIT_S = 0.05  # for a top-level statement that sets nothing which the definitions read
 PATIENCE = {"stray": 3, "needed": 2, "definition": 5}  # stops of each role before the rest of it is skipped
@@ -89,6 +90,7 @@ class Session:
         self._sandbox, self._assignment, self._support = sandbox, assignment, support
         self._worker: Worker | None = None
         self._hung_lines: set[int] = set()
+        self._answered: dict[bytes, bytes] = {}
         self._patience = dict(PATIENCE)
         self.source = submission.text.split("\n")
         self.budget_s = DECIDING_BUDGET_S
@@ -109,15 +111,33 @@ class Session:
     def start_afresh(self) -> None:
         """Drops the worker, and with it whatever the student's code has stored."""
         self.close()
+        self._answered.clear()
         self.budget_s = EXPLAINING_BUDGET_S
 
+    def call_ahead(self, requests: list[bytes]) -> None:
+        """Makes the likely calls in one exchange, which spares both sides most of their waking and sleeping.
+
+        It is only an attempt. If the worker stops, nothing is kept, and each call is made when it is needed.
+        """
+        if self._worker is None or not requests:
+            return
+        try:
+            asked = [len(request) for request in requests]
+            sizes, replies = self._request("call_several", AHEAD_LIMIT_S, b"".join(requests), sizes=asked)
+            if not (_fits(sizes, [int]) and len(sizes) <= len(asked) and min(sizes, default=0) > 0):
+                raise wire.WireError("not a reply")
+            self._answered = dict(zip(requests, wire.split(replies, sizes), strict=False))
+        except (Stopped, wire.WireError):
+            self.close()
+
     def call(self, request: bytes, count: int, retry: bool = True) -> Reply:
-        if self._worker is None:
+        answer = self._answered.pop(request, None)
+        if self._worker is None and not answer:
             self._load()
         if self.budget_s <= 0:
             return Reply([], [""], OUT_OF_TIME)
         try:
-            reply, lenient = parse_reply(self._ask(request, CALL_LIMIT_S), count)
+            reply, lenient = parse_reply(answer or self._ask(request, CALL_LIMIT_S), count)
         except wire.WireError:
             self.close()
             stop = explain(Stopped("garbled", 0, "", 0), self.source)

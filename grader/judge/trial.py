@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -20,6 +19,7 @@ from grader.judge.fixtures import Stored
 from grader.judge.session import Problem, Reply, Session
 from grader.worker import plain_name, wire
 
+MAX_KEPT_REQUESTS = 200
 T = TypeVar("T")
 Where = Callable[[Case], object] | None
 
@@ -66,11 +66,9 @@ def _observation(calls: Calls, stored: Stored, index: int, claim: Any, printed: 
     return seen
 
 
-def _fingerprint(extra: Case) -> str:
-    try:
-        return json.dumps(extra, sort_keys=True)
-    except TypeError:  # it holds arrays
-        return wire.encode(extra).hex()
+def _key(name: str, indices: list[int], extra: Case) -> str:
+    text = repr(sorted(extra.items()))
+    return f"{name}{indices}{wire.encode(extra).hex() if 'array(' in text else text}"  # repr abridges arrays
 
 
 def call_request(calls: Calls, stored: Stored, indices: list[int], extra: Case) -> bytes:
@@ -99,7 +97,15 @@ class Trial:
         self.explaining = explaining  # whether the student will read this trial's messages
         self.decided = decided or {}
         self._assignment, self._session, self._cases = assignment, session, cases
+        self.made: list[list[Any]] = []  # the name, cases and extra arguments of each set of calls
         self._outcomes: dict[object, tuple[Any, Failure | None]] = {}
+
+    def call_ahead(self) -> None:
+        """Starts with the calls that grading the solution made, since most submissions need most of them."""
+        calls, opening = self._assignment.calls, self._assignment.manifest["opening"]
+        self._session.call_ahead(
+            [self._request(calls[name], at, extra, _key(name, at, extra)) for name, at, extra in opening]
+        )
 
     def observe(self, calls: Calls, where: Where = None, **extra: Any) -> list[Observation]:
         """Makes the calls (those whose case `where` accepts), passing `extra` to the probe as well.
@@ -199,13 +205,21 @@ class Trial:
         ]
         if not indices:
             raise ValueError(f"`where` accepts no case of {calls.name}")
-        return indices, f"{calls.name}{indices}{_fingerprint(extra)}"
+        return indices, _key(calls.name, indices, extra)
+
+    def _request(self, calls: Calls, indices: list[int], extra: Case, key: str) -> bytes:
+        stored = self._cases[calls.name]
+        if key not in stored.requests:
+            request = call_request(calls, stored, indices, extra)
+            if len(stored.requests) >= MAX_KEPT_REQUESTS:  # `extra` may differ for every submission
+                return request
+            stored.requests[key] = request
+        return stored.requests[key]
 
     def _observe(self, calls: Calls, indices: list[int], extra: Case, key: str) -> list[Observation]:
         stored = self._cases[calls.name]
-        if key not in stored.requests:
-            stored.requests[key] = call_request(calls, stored, indices, extra)
-        reply = self._session.call(stored.requests[key], len(indices))
+        self.made.append([calls.name, indices, extra])
+        reply = self._session.call(self._request(calls, indices, extra, key), len(indices))
         try:
             if reply.problem:
                 raise self._problem(calls, stored.cases[indices[len(reply.values)]], reply, reply.problem)

@@ -18,7 +18,8 @@ import sys
 del sys.path[0]
 if sys.version_info < (3, 10):
     sys.exit("workers need Python 3.10 or later")
-import json, types
+import gc, json, types
+gc.disable()
 config = json.loads(sys.argv.pop())
 sys.path += config["path"]
 sys.modules["_worker"] = package = types.ModuleType("_worker")

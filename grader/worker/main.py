@@ -29,6 +29,8 @@ def main(config: dict[str, Any]) -> None:
         except ImportError as error:
             sys.exit(f"the allowed package {package} cannot be imported by {sys.executable}: {error}")
     config["allow"] = [name.partition(".")[0] for name in config["allow"]]  # a submodule is only preloaded
+    gc.freeze()  # a collection in a fork would copy every page of the heap
+    gc.enable()
     versions = {"python": sys.version.split()[0], "numpy": np.__version__}
     (_fork_on_request if config["fork"] else _serve_alone)(config, json.dumps(versions).encode())
     _exit(0)
@@ -68,7 +70,6 @@ def _fork_on_request(config: dict[str, Any], greeting: bytes) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     control = socket.socket(fileno=0)
     control.send(greeting)
-    gc.freeze()  # a collection in the fork would copy every page of the heap
     while True:
         message, descriptors, _, _ = socket.recv_fds(control, 32, 2)
         if not message:

@@ -110,6 +110,12 @@ class Server:
                 texts.append(printed.text)
         return packer.message([values, texts, problems, OneElement.was_used])
 
+    def call_several(self, sizes: list[int]) -> bytes:
+        """Answers the `call` requests that are joined in the attachment."""
+        requests = wire.split(self.attachment, sizes)
+        replies = [self.call(**wire.decode(request)[0][1]) for request in requests if not self.is_spent]
+        return wire.encode([len(reply) for reply in replies], b"".join(replies))
+
 
 def serve(requests: BinaryIO, replies: int, allowed: list[str], watchdog: int | None = None) -> None:
     """With `watchdog`, a call that passes its limit writes its stack to that descriptor and ends the process."""

@@ -7,6 +7,7 @@ Anything else crosses as an `Opaque` that carries only the name of its type.
 import json
 import math
 from collections.abc import Callable, Iterator
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -106,6 +107,11 @@ class Packer:
 def encode(value: Any, attachment: bytes = b"") -> bytes:
     packer = Packer()
     return packer.message(packer.outline(value), attachment)
+
+
+def split(data: bytes, sizes: list[int]) -> list[bytes]:
+    """The messages that were joined to make `data`."""
+    return [data[end - size : end] for size, end in zip(sizes, accumulate(sizes), strict=True)]
 
 
 def decode(data: bytes) -> tuple[Any, bytes]:
