@@ -32,7 +32,7 @@ def watched(trial, needs_masks=True):
     if not sees_dropout(trial):
         raise trial.blocked("dropout.forward", "no dropout was seen in training")
     evidence = trial.once(main_evidence)
-    if needs_masks and not (evidence.masked and is_readable(evidence)):
+    if not is_readable(evidence) or (needs_masks and not evidence.masked):
         raise trial.blocked("dropout.forward", "no mask could be read from the training step")
     return evidence
 
@@ -182,7 +182,7 @@ def fresh_per_batch(trial):
 def hidden_only(trial):
     """The input and the output layer are never masked."""
     evidence = watched(trial, needs_masks=False)
-    if is_readable(evidence) and not evidence.weights_touched:
+    if not evidence.weights_touched:
         masks.hidden_only(evidence)
     watched(trial)
 
