@@ -1,7 +1,8 @@
 """Drives a student's RBM and DBN. This runs in the sandbox, beside their code, and holds no answers."""
 
 from contextlib import ExitStack, contextmanager, suppress
-from copy import deepcopy
+from copy import copy, deepcopy
+from itertools import pairwise
 
 import numpy as np
 
@@ -209,6 +210,9 @@ class Window:
         self.seen[netInput.shape[-1]] = netInput
         return self.patterns[netInput.shape[-1]].copy()
 
+    def dEdNetInput(self, acts):
+        return np.ones(np.shape(acts))
+
 
 class MachineWindow(Window):
     """The reconstruction is negative, which tells the upward passes apart. If the first is made more than
@@ -299,29 +303,31 @@ def machine_masks(student, sizes, rate, stand_ins=()):
                     "after": [after, *[np.ones(len(after))] * 2],
                     "changed": [np.mean(left != start)],
                     "results": [gap(result, unmasked[size])],
-                    "biases": [gap(*(call(each, bias=1.0)[0].first()[0] for each in (rate, TINY)))],
                 }
             )
-    return stacked(runs)
+        with_bias = [call(each, bias=1.0)[0].first()[0] for each in (rate, TINY)]
+    return {**stacked(runs), "biases": gap(*with_bias)}
 
 
 def network_masks(student, sizes, rate):
-    rows, shapes = 2 * max(sizes) + DENSE_ROWS, list(zip(sizes, sizes[1:]))
+    rows, shapes = 2 * max(sizes) + DENSE_ROWS, list(pairwise(sizes))
     window, start = Window(rows, sizes), [positive(*shape) for shape in shapes]
     usual = [window.patterns[len(w)] @ w for w in start]
 
     def make(rates, weight=1.0, bias=0.0):
         layers = [w * weight for w in start], [np.full(width, bias) for width in sizes[1:]]
-        return student.part("DBN")(*layers, [window] * (len(start) - 1), window, list(rates))
+        return student.part("DBN")(*layers, [copy(window) for _ in start[1:]], window, list(rates))
 
     def call(dbn, *stop):
-        window.seen = {}
-        method_of(student, dbn, "forward_propagate_dropout")(window.patterns[sizes[0]].copy(), *stop)
+        window.seen.clear()
+        result = method_of(student, dbn, "forward_propagate_dropout")(window.patterns[sizes[0]].copy(), *stop)
+        window.seen.setdefault(sizes[-1], result)  # without the output's activation, this is its net input
         return [window.seen.get(width) for width in sizes[1:]]
 
     def activations(dbn):
-        states = list(getattr(dbn, "state", None) or [])[1 : len(start)] + [None] * len(start)
-        return [afterwards(acts, window.patterns[width]) for acts, width in zip(states, sizes[1:])]
+        latest = {np.shape(acts): acts for acts in getattr(dbn, "state", None) or []}
+        latest.pop((rows, sizes[-1]), None)
+        return [afterwards(latest.get((rows, width)), window.patterns[width]) for width in sizes[1:]]
 
     dbn, runs = make(rate), []
     for _ in range(REPEATS):
@@ -338,4 +344,4 @@ def network_masks(student, sizes, rate):
             net is None or not net.all() or not kept.all() for net, kept in zip(nets, activations(dbn))
         ]
     with_bias = [call(make(each, 0.0, 1.0))[:-1] for each in (rate, [TINY] * len(rate))]
-    return {**stacked(runs), "partial": partial, "biases": [np.array([gap(*with_bias)])]}
+    return {**stacked(runs), "partial": partial, "biases": gap(*with_bias)}

@@ -61,6 +61,8 @@ def pass_values(subject, trial):
 
     def same_as_plain(twins, where, **extra):
         plain = (dbn.forward, dbn.state, dbn.up_to_layer)
+        if twins is not PASS_TWINS[dbn.outputs] and not trial.passed(dbn.forward.id):
+            where = of(BLIND[1])  # the two may differ in their values, which are judged once
         return not all(trial.passed(check.id) for check in plain) and trial.matches(twins, where, **extra)
 
     for calls, twins in PASS_TWINS.items():
@@ -92,6 +94,12 @@ def unit_mask(subject, trial):
     return None
 
 
+def drops_net_inputs(subject, trial):
+    """Dropping a whole net input takes its bias along, which is one mistake."""
+    found = unit_mask(subject, trial)
+    return found and found[1].kept.any(axis=2).all()
+
+
 def weights(subject, trial):
     """Single weights are dropped, not units."""
     trial.once(subject.uniform)
@@ -120,7 +128,9 @@ def scale(subject, trial):
     for run, layer in masked_layers(subject, trial):
         factor, right = layer.scale, 1 / (1 - layer.rate)
         if not layer.late and not near(layer.after, 1).all():
-            hint = "The scale belongs on the product, before the activation, and the stored activations stay as they are."
+            hint = (
+                "The scale belongs on the product, before the activation. The activations stay as they are."
+            )
             raise run.fault(f"scaled the activations that come from {layer.label}.", "scale-late", hint)
         if factor is None:
             raise run.fault(
@@ -146,8 +156,7 @@ def scale(subject, trial):
 def biases(subject, trial):
     """Biases are neither masked nor scaled."""
     for run in runs_of(subject, trial):
-        # Dropping a whole net input takes its bias along, and is charged once.
-        if run.reading("biases") > CLOSE and not unit_mask(subject, trial):
+        if run.reading("biases") > CLOSE and not drops_net_inputs(subject, trial):
             hint = "The bias is masked or scaled along with the product. It is added afterwards, as it is."
             raise run.fault(
                 "gave other net inputs than at rate 0, though every weight was 0.", "on-bias", hint
@@ -211,7 +220,7 @@ def statistics(subject, trial):
     """The results come from the one masked h, and are neither masked nor scaled."""
     for run in runs_of(subject, trial):
         if run.reading("results") > CLOSE and near(run.layers[0].after, 1).all():
-            hint = "The mask acts only through h. The h that is sampled is also the one in gw and gh, and gw is not masked."
+            hint = "The mask acts only through h. The h that is sampled is the one in gw and gh, and gw is not masked."
             clause = "gave other results than at rate 0, though its units gave the same activations."
             raise run.fault(clause, "in-results", hint)
 
@@ -263,7 +272,7 @@ def own_rate(subject, trial):
                 clause = f"dropped {layer.share:.0%} in {layer.label}, whose rate is {layer.rate}."
                 raise run.fault(clause, "other-rate", hint, layer)
             if layer.rate and layer.scale and own.scale and not near(layer.scale, own.scale):
-                clause = f"scaled {layer.label} by {layer.scale:.4g}, but by {own.scale:.4g} when all rates were {layer.rate}."
+                clause = f"scaled {layer.label} by {layer.scale:.4g}, but by {own.scale:.4g} at its own rate."
                 if trial.passed(f"{subject.id}.scale") or near(layer.scale, other.scale or 0):
                     raise run.fault(clause, "other-rate", hint)
 
