@@ -93,6 +93,7 @@ def network(student, weights, biases, hidden, output, rate=None):
     """Without a rate, the dropouts are large, so that a function which should ignore them shows if it does not."""
     units = [getattr(student.given, name)() for name in [*hidden, output]]
     rates = [0.6 if rate is None else rate] * len(weights)
+    weights, biases = [w.copy() for w in weights], [b.copy() for b in biases]
     return student.part("DBN")(weights, biases, units[:-1], units[-1], rates)
 
 
@@ -121,10 +122,10 @@ def stops(student, family, x, rate=None, relative=False, **layers):
     """With `relative`, only whether each stop returns that entry of the student's own state."""
     count, results = len(layers["weights"]), []
     for k in range(count + 1):
-        dbn, forward = forward_pass(student, rate, **deepcopy(layers))
+        dbn, forward = forward_pass(student, rate, **layers)
         result = forward(x.copy(), k)
         if relative:
-            full = forward_pass(student, rate, **deepcopy(layers))[1](x.copy())
+            full = forward_pass(student, rate, **layers)[1](x.copy())
             result = gap(result, full if k == count else dbn.state[k]) < 1e-6
         results.append(result)
     return {f"upToLayer={k}": result for k, result in enumerate(results)}
@@ -138,7 +139,7 @@ def backward(student, states, signal, **layers):
 
 def state_in_backward(student, states, signal, **layers):
     def run(stored, *passed):
-        dbn = network(student, **deepcopy(layers))
+        dbn = network(student, **layers)
         dbn.state = deepcopy(stored)
         return list(method_of(student, dbn, "backward_propagate")(signal.copy(), *deepcopy(passed)))
 
@@ -279,7 +280,7 @@ def machine_masks(student, sizes, rate, stand_ins=()):
         window = MachineWindow(rows, *sizes, size)
         weights[:] = 0 if bias else start
         biases = [np.full(width, bias) for width in sizes]
-        return window, deepcopy(function(x.copy(), weights, *biases, window, window, rate))
+        return window, function(x.copy(), weights, *biases, window, window, rate)
 
     runs, unmasked = [], {}
     with standing_in(student, stand_ins):
@@ -337,6 +338,8 @@ def network_masks(student, sizes, rate):
         changed = [np.mean(w != old) for w, old in zip(dbn.weights, start)]
         runs.append({"factors": factors, "after": after, "changed": [max(changed)]})
         dbn.weights = [w.copy() for w in start]
+    if len(set(rate)) > 1:  # mixed rates serve one rule, which needs no more
+        return stacked(runs)
     partial = [True] * len(start)
     with suppress(Exception):  # a fault in upToLayer itself belongs to another check
         nets = call(dbn, len(start) - 1)
