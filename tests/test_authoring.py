@@ -64,7 +64,7 @@ def some_calls(decorator):
 
 def test_a_new_assignment_is_built_and_its_rubric_holds(run):
     assert run("build", "--check")[0] == run("verify")[0] == run("check", "hw/solution.py")[0] == 0
-    assert "0/10" in run("check", "hw/student_template/distances.py")[1]
+    assert "0/10" in run("check", "hw/student_template/hw.py")[1]
 
 
 def test_each_new_assignment_has_its_own_hidden_cases(run):
@@ -101,12 +101,12 @@ SLIPS = [
     ((CONFIG, "title", "titel"), 2, "unknown key 'titel'"),
     ((CONFIG, '"Distances"', "3"), 2, "text in quotes"),
     ((CONFIG, "format = 1", "format = 2"), 1, "reads format 1 only"),
-    ((CONFIG, "distances.py", "distances"), 3, "ends in .py"),
+    ((CONFIG, '# filename = "distances.py', 'filename = "distances'), 3, "ends in .py"),
     ((CONFIG, "format = 1", "hidden_seed = 0"), 1, "must be positive"),
-    ((CONFIG, "hand in", '\n[aliases]\nunit_rows = "unit"'), 5, "write an alias as"),
-    ((CONFIG, "hand in", "\n[points]\nunit_row = 3"), 5, "The checks are unit_rows, mean_distance"),
-    ((CONFIG, "hand in", "\n[points]\nunit_rows = -1"), 5, "points must be a number"),
-    ((CONFIG, 'filename = "distances.py"', 'extends = "backprob"'), 3, "extends takes backprop"),
+    ((CONFIG, "this folder", '\n[aliases]\nunit_rows = "unit"'), 5, "write an alias as"),
+    ((CONFIG, "this folder", "\n[points]\nunit_row = 3"), 5, "The checks are unit_rows, mean_distance"),
+    ((CONFIG, "this folder", "\n[points]\nunit_rows = -1"), 5, "points must be a number"),
+    ((CONFIG, '# filename = "distances.py"', 'extends = "backprob"'), 3, "extends takes backprop"),
     ((CHECKS, '"unit_rows"', '"unit_row"'), 6, "has no 'unit_row'. It has unit_rows, mean_distance"),
     ((CHECKS, '"unit_rows"', "len"), 6, "in quotes"),
     ((CHECKS, '"mean_distance"', '"unit_rows"'), 13, "already a check"),
@@ -189,7 +189,7 @@ def test_a_template_that_earns_points_fails_verify(run):
 def test_a_kit_needs_a_handout_and_keeps_its_own_file_names(run):
     Path("hw/handout.md").unlink()
     assert "handout.md belongs in the kit" in run("kit", "--out", "kit.zip")[1]
-    edit(CONFIG, "distances.py", "check.py")
+    edit(CONFIG, '# filename = "distances', 'filename = "check')
     run("build")
     assert "a kit has its own check.py" in run("kit", "--out", "kit.zip")[1]
     assert not Path("kit.zip").exists()
@@ -264,6 +264,7 @@ def test_the_authors_guide_names_every_key_and_method():
 
     page = (DOCS / "author.md").read_text()
     methods = [name for owner in (Trial, Student) for name in vars(owner) if name[0] != "_"]
+    methods.remove("call_ahead")  # the engine's own
     names = [*KEYS, *ENTRY_KEYS["mistakes"], *ENTRY_KEYS["variants"], *methods]
     assert not [name for name in names if not re.search(rf"`\[?{name}\b", page)]
 

@@ -111,4 +111,4 @@ def _edited(id: str, text: str, edits: Edits, place: str) -> Submission:
     try:
         return Submission(f"{id}.py", apply_edits(text, edits))
     except AuthoringError as error:
-        raise AuthoringError(f"{place}: {error}") from None
+        raise AuthoringError(f"{place}: {error} Update [{id}] to fit the solution, or delete it.") from None

@@ -66,7 +66,8 @@ def verify(grader: Grader, seeds: int = 0) -> Iterator[Claim]:
         names = {result.mistake_id for result in report(sample).checks if result.mistake_id}
         if names != sample.named and not (names < sample.named and sample.fails - graded):
             misnamed.append(
-                f"{sample.place}: {sample.id} is named {sorted(names)}, not {sorted(sample.named)}"
+                f"{sample.place}: {sample.id} is named {sorted(names)}, not {sorted(sample.named)}; "
+                f"if that is right, give it named = {sorted(names)}"
             )
     count = sum(bool(sample.named) for sample in catalogue.mistakes)
     yield Claim(

@@ -6,7 +6,6 @@ import json
 import os
 import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
-from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
@@ -40,8 +39,6 @@ def main(folder: str) -> NoReturn:
     parser.add_argument("--views", action="store_true", help=SUPPRESS)  # for the kit's client.py
     args = parser.parse_args()
     code = guarded(lambda: _run(args, Path(folder)))
-    with suppress(BrokenPipeError):
-        sys.stdout.flush()
     os._exit(code)  # taking numpy's modules apart would add a tenth to the wait
 
 

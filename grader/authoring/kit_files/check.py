@@ -15,7 +15,7 @@ def check(path: "str | os.PathLike[str] | None" = None) -> None:
     runpy.run_path(os.path.join(FOLDER, "_kit", "client.py"))["show"](path)
 
 
-def _main() -> int:
+def _main() -> None:
     sys.path[:] = [LIBRARY, *(entry for entry in sys.path if os.path.realpath(entry) != FOLDER)]
     from importlib import import_module, util
 
@@ -26,10 +26,10 @@ def _main() -> int:
     elif not util.find_spec("numpy"):
         problem = f"numpy is not installed; run: {sys.executable} -m pip install numpy"
     else:
-        return int(import_module("grader.commands.selfcheck").main(FOLDER))
+        sys.exit(import_module("grader.commands.selfcheck").main(FOLDER))
     print(problem, file=sys.stderr)
-    return 2
+    sys.exit(2)
 
 
 if __name__ == "__main__":
-    sys.exit(_main())
+    _main()
