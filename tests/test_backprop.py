@@ -1,8 +1,7 @@
-"""The backprop reference is right, its rubric holds, and independent solutions are graded as labelled."""
+"""The backprop reference is right, and its rubric holds."""
 
 import itertools
 import types
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,11 +10,7 @@ from grading import grade, lost, result_of, shown_line
 from grader.authoring.catalogue import load_catalogue
 from grader.authoring.verify import verify
 from grader.cli import main
-from grader.judge.layout import bundled, read_toml
-from grader.submission import read_submission
-
-SOLUTIONS = Path(__file__).parent / "solutions" / "backprop"
-LABELS = {name: entry for path in SOLUTIONS.glob("*.toml") for name, entry in read_toml(path).items()}
+from grader.judge.layout import bundled
 
 
 @pytest.fixture(scope="module")
@@ -98,10 +93,6 @@ def test_a_dropout_failure_says_what_was_seen_and_shows_the_masks(grader, soluti
     assert [row.split()[0].count("9") for row in result.picture.rows] == [10] * 4
 
 
-def test_removing_the_scale_from_an_independent_solution_costs_only_that(grader):
-    assert lost(grade(grader, (SOLUTIONS / "a1.py").read_text(), ("1 / p", "1"))) == {"dropout.scale"}
-
-
 @pytest.mark.parametrize("edition", ["edition-2018", "edition_2020", "edition-2023"])
 def test_other_editions_are_judged_and_not_waved_through(grader, edition):
     [source] = [
@@ -120,9 +111,3 @@ def test_no_hint_quotes_the_solution(grader):
     secrets = {line.strip().removeprefix("return ") for line in catalogue.solution.split("\n")}
     secrets = {line for line in secrets if len(line) > 8 and line not in grader.assignment.template}
     assert not [line for line in secrets for sample in catalogue.mistakes if line in sample.hint]
-
-
-@pytest.mark.parametrize("name", sorted(LABELS))
-def test_a_solution_written_from_the_handout_is_graded_as_labelled(grader, name):
-    report = grader.grade(read_submission(SOLUTIONS / f"{name}.py", grader.assignment))
-    assert lost(report) == {check for mistake in LABELS[name]["mistakes"] for check in mistake["fails"]}

@@ -167,7 +167,7 @@ def test_a_missing_extra_is_one_sentence(command, tmp_path):
     arguments = [sys.executable, "-c", program, command, "--data", tmp_path]
     result = subprocess.run(arguments, capture_output=True, text=True)
     assert (result.returncode, result.stderr.count("\n")) == (2, 1)
-    assert 'pip install "nn-grader[server]"' in result.stderr
+    assert 'pip install ".[server]"' in result.stderr
 
 
 def test_registering_and_removing_take_effect_at_once(tmp_path, work):

@@ -47,7 +47,9 @@ class Cluster:
             from distributed import Client
             from distributed.comm.addressing import get_address_host_port
         except ImportError:
-            raise UnusableInput('--scheduler needs Dask; install "nn-grader[cluster]".') from None
+            raise UnusableInput(
+                '--scheduler needs Dask; run `pip install ".[cluster]"` in a clone.'
+            ) from None
         try:
             get_address_host_port(address)  # a client that fails on this would delay our exit
             self._client: Any = Client(address, timeout=CONNECT_S, set_as_default=False)  # type: ignore[no-untyped-call]

@@ -8,4 +8,6 @@ from grader.errors import UnusableInput
 def require_extra() -> None:
     """Call before importing any module of this package."""
     if not all(map(find_spec, ("flask", "waitress", "pylti1p3", "jwt", "cryptography"))):
-        raise UnusableInput('The web service needs the server extra: run `pip install "nn-grader[server]"`.')
+        raise UnusableInput(
+            'The web service needs the server extra: run `pip install ".[server]"` in a clone.'
+        )
