@@ -8,11 +8,11 @@ from grader.judge.checks import Check, Failure, Mistake
 
 from . import evidence as runs
 from . import masks
-from .evidence import ARCHITECTURES, Evidence, main_evidence, of_depth, sees_dropout
+from .evidence import ARCHITECTURES, Evidence, main_evidence, of_depth, sees_dropout, way_to_drop
 from .masks import fault
 from .reading import ZERO, near
 from .regularization import decays, first_case, penalties
-from .rig import outcome, own_methods, short_run, way_to_train
+from .rig import outcome, short_run, way_to_train
 
 GROUP = "Dropout"
 DRAWING = r"\b(sample|binomial|choices?|permutation|rand|uniform)\("  # where masks seem to be drawn
@@ -124,7 +124,8 @@ def backward(trial):
 
 
 def batch_evidence(trial):
-    return Evidence(trial, watched(trial).depth, "batches")
+    main = watched(trial)
+    return Evidence(trial, main.depth, "batches", main.widening)
 
 
 def as_one_step(trial, step):
@@ -149,7 +150,8 @@ def same_in_batch(trial):
     if not all(as_one_step(trial, evidence.read[0])) and not trial.matches(
         short_run, **trial.once(way_to_train)
     ):
-        evidence = Evidence(trial, evidence.depth, "creeping batch")  # in case it steps after each example
+        # It may step after each example.
+        evidence = Evidence(trial, evidence.depth, "creeping batch", evidence.widening)
     if not all(as_one_step(trial, evidence.read[0])):
         hint = "The mask changed from one example to the next, inside one mini-batch."
         clause = "used several masks for one mini-batch of 3 examples; expected one."
@@ -196,10 +198,10 @@ def every_layer(trial):
     )
     for depth in ARCHITECTURES:
         try:
-            evidence = main if depth == main.depth else Evidence(trial, depth, "brief")
+            evidence = main if depth == main.depth else Evidence(trial, depth, "brief", main.widening)
         except Failure as failure:
             raise replace(failure, mistake=None if failure.flag else fixed) from None
-        if bare := sorted(set(range(depth)) - evidence.masked):
+        if bare := evidence.bare_layers():
             seen = f"dropped no unit in hidden layer {bare[0] + 1} of {depth}"
             raise fault(
                 evidence, f"{seen}; expected a mask.", "layer-skipped", f"It {seen}. Each needs its own mask."
@@ -223,7 +225,7 @@ def holds(judge, evidence):
 @rule("training_only", 2)
 def training_only(trial):
     """Evaluation uses no mask and no scaling."""
-    depth, way = watched(trial, needs_masks=False).depth, own_methods(trial)
+    depth, way = watched(trial, needs_masks=False).depth, way_to_drop(trial)
     usable = trial.passed("regularization.none.cost") or outcome(
         trial, penalties, first_case(way["regularization"])
     )
@@ -244,7 +246,7 @@ def training_only(trial):
 @rule("with_regularization", 1)
 def with_regularization(trial):
     """Dropout and regularization work together."""
-    depth, way, decayed = watched(trial).depth, own_methods(trial), False
+    depth, way, decayed = watched(trial).depth, way_to_drop(trial), False
     if not watched(trial).read[0]:
         raise trial.blocked("network.training", "the decay is compared with that of a step without dropout")
     for penalty in ("L2", "L1"):

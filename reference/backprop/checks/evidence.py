@@ -8,11 +8,13 @@ from grader.judge.checks import Failure, calls
 from grader.report import Picture
 
 from .reading import read
-from .rig import examples, layers, one_step, own_methods, usual_depth
+from .rig import examples, layers, one_step, outcome, own_methods, usual_depth
 
 # By number of hidden layers, in the order in which they are tried. Widths differ, and divide by 4, so that
 # flooring and rounding agree. With 40 units, two fair masks are the same with probability under 1e-11.
 ARCHITECTURES = {2: [8, 40, 16, 8], 1: [8, 40, 8], 3: [8, 40, 20, 16, 8]}
+# For masks that leave no zero in the gradient: the first weights are never zeroed, and the layers widen.
+WIDENING = {2: [8, 24, 32, 8], 1: [8, 24, 8], 3: [8, 16, 24, 32, 8]}
 SMALL = {2: [3, 16, 12, 2], 1: [3, 24, 2], 3: [3, 16, 12, 8, 2]}
 STRIDE = 50.0  # an eta at which one step stands far above rounding, even in single precision
 CREEP = 1e-6  # an eta at which several steps all see the starting weights
@@ -58,9 +60,12 @@ def readable(rng, sizes):
 
 @calls("Network.backprop", "dropout_runs", "SGD with dropout on a {sizes} network", random=True)
 def trainings(rng):
-    for sizes in ARCHITECTURES.values():
-        net = readable(rng, sizes)
-        yield from ({**net, "kind": kind, "runs": runs} for kind, runs in RUNS.items())
+    for widening, architectures in enumerate([ARCHITECTURES, WIDENING]):
+        for sizes in architectures.values():
+            net = readable(rng, sizes)
+            for kind, runs in RUNS.items():
+                runs = [{**run, "sighted": bool(run["sighted"] or widening)} for run in runs]
+                yield {**net, "kind": [kind, widening], "runs": runs}
 
 
 @calls("Network.update_mini_batch", "dropout_history", "SGD on a {sizes} network", random=True)
@@ -92,12 +97,25 @@ def of_depth(depth, **wanted):
     return lambda case: len(case["sizes"]) == depth + 2 and all(case[key] == wanted[key] for key in wanted)
 
 
+def way_to_drop(trial):
+    """Masks may be drawn in SGD, so it is used if it runs with dropout on, even if it fails with dropout off."""
+    way = own_methods(trial)
+    through_sgd = {**way, "route": "SGD"}
+    if (
+        way == through_sgd
+        or outcome(trial, trainings, of_depth(2, kind=["brief", False]), **through_sgd) is None
+    ):
+        return way
+    return through_sgd
+
+
 class Evidence:
     """One kind of runs on one architecture."""
 
-    def __init__(self, trial, depth, kind):
-        [self.seen] = trial.observe(trainings, of_depth(depth, kind=kind), **own_methods(trial))
-        self.depth, self.changes, self.runs = depth, self.seen.value, RUNS[kind]
+    def __init__(self, trial, depth, kind, widening):
+        [self.seen] = trial.observe(trainings, of_depth(depth, kind=[kind, widening]), **way_to_drop(trial))
+        self.depth, self.widening = depth, widening
+        self.changes, self.runs = self.seen.value, self.seen.case["runs"]
         exact = trial.matches(one_step, usual_depth, **own_methods(trial))
         self.read = [
             None if run["rigged"] else read(self.seen.case, change, run["sighted"], exact)
@@ -118,6 +136,11 @@ class Evidence:
         self.layers = [entry for entry in every if entry[1] in self.masked]
         self.telling = [entry for entry in self.layers if entry[2].telling]
 
+    def bare_layers(self):
+        """The hidden layers that show no mask. One on the last layer's feed shows only in the output's delta."""
+        disturbed = self.widening and any(step.layers[-1].passed_on == "unclear" for _, step in self.steps)
+        return sorted(set(range(self.depth - disturbed)) - self.masked)
+
     def differ(self, first, second):
         pairs = zip(
             *(self.changes[i]["biases"] + self.changes[i]["weights"] for i in (first, second)), strict=True
@@ -130,14 +153,17 @@ def main_evidence(trial):
     found, first_failure = None, None
     for depth in ARCHITECTURES:
         try:
-            evidence = Evidence(trial, depth, "steps")
+            evidence = Evidence(trial, depth, "steps", widening=False)
+            if evidence.masked and all(layer.site != "weights" for _, _, layer in evidence.telling):
+                return evidence
+            if evidence.masked or (
+                evidence.read[0] and any(evidence.differ(0, other) for other in (1, 3, 4))
+            ):
+                found = found or evidence
+                if (wider := Evidence(trial, depth, "steps", widening=True)).masked:
+                    return wider
         except Failure as failure:
             first_failure = first_failure or failure
-            continue
-        if evidence.masked:
-            return evidence
-        if evidence.read[0] and any(evidence.differ(0, other) for other in (1, 3, 4)):
-            found = found or evidence
     if first_failure and not found:
         raise first_failure
     return found
@@ -153,11 +179,11 @@ def sees_dropout(trial):
 def picture(trial, depth):
     """The masks of four mini-batches, or None if they cannot be told apart."""
     try:
-        [seen] = trial.observe(histories, of_depth(depth), **own_methods(trial))
+        [seen] = trial.observe(histories, of_depth(depth), **way_to_drop(trial))
     except Failure:
         return None
     steps = [read(seen.case, change, sighted=True) for change in seen.value]
-    if not all(steps):
+    if not all(steps) or not any(layer.telling for step in steps for layer in step.layers):
         return None
 
     def shades(layer):

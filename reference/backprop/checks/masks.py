@@ -28,7 +28,11 @@ def forward(evidence):
                 "The mask multiplies z, and a unit with z = 0 is not silent. It belongs after the activation."
             )
             raise fault(evidence, f"gave dropped units the activation 0.5 {where}; expected 0.", "on-z", hint)
-        if layer.site == "nothing" and layer.passed_on == "masked":
+        if layer.site == "weights":
+            hint = "The mask seems to act on the weights. Dropout silences units."
+            clause = f"left dropped units their bias {where}; expected the activation 0."
+            raise fault(evidence, clause, "on-weights", hint)
+        if layer.site in ("nothing", "feed") and layer.passed_on == "masked":
             hint = (
                 "The masked activation feeds the next layer, but the unmasked one is what backprop remembers."
             )
@@ -116,7 +120,7 @@ def backward(evidence, exact=True):
             hint = "The units that were dropped on the way back are not those that were dropped on the way forward."
             raise fault(evidence, f"masked the delta {where} with another mask.", "other-backward", hint)
         found = level(layer.backward)
-        if not exact or layer.site in ("z", "unclear") or near(found, 1 / (1 - rate)):
+        if not exact or layer.site in ("z", "weights", "unclear") or near(found, 1 / (1 - rate)):
             continue
         if found is None:
             raise fault(

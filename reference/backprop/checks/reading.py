@@ -18,7 +18,9 @@ ZERO = 1e-6
 class Layer:
     """One hidden layer in one step."""
 
-    site: str  # what the forward mask multiplies: "activation", "z", "nothing" or "unclear"
+    site: (
+        str  # what the forward mask multiplies: "activation", "z", "weights", "feed", "nothing" or "unclear"
+    )
     forward: np.ndarray
     backward: np.ndarray
     consistent: bool  # whether the weights and the biases were given the same delta
@@ -60,6 +62,17 @@ def logistic(z):
     return 0.5 + 0.5 * np.tanh(z / 2)
 
 
+def logit(a):
+    return np.log(a / (1 - a))
+
+
+def mask_in_feed(z, weights, bias, unmasked):
+    """The mask on what a layer was fed, from its z. Only a layer that is wider than its input shows that."""
+    mask = np.linalg.lstsq(weights, z - bias, rcond=None)[0] / unmasked
+    kept = abs(mask) > 0.01  # solving magnifies rounding
+    return kept * mask[kept].mean() if kept.any() and np.ptp(mask[kept]) < 0.01 else mask * kept
+
+
 def factor(weight_change, delta):
     """The activation that fed a layer, whether the change has rank one, and whether it agrees with `delta`."""
     totals = weight_change.sum(axis=1)
@@ -79,10 +92,11 @@ def explain(stored, weights, bias, inputs):
         mask = stored / logistic(z)
         if scale := level(mask):
             return source, z, "nothing" if near(scale, 1) and abs(mask).min() > ZERO else "activation", mask
-        mask = np.log(stored / (1 - stored)) / z
-        mask[abs(mask) < TOLERANCE] = 0
-        if level(mask):
-            return source, z, "z", mask
+        for site, unmasked_part in [("z", 0), ("weights", bias)]:
+            mask = (logit(stored) - unmasked_part) / (z - unmasked_part)
+            mask[abs(mask) < TOLERANCE] = 0
+            if level(mask):
+                return source, z, site, mask
     z = weights @ inputs["stored"] + bias
     return "unclear", z, "unclear", stored / logistic(z)
 
@@ -106,6 +120,12 @@ def read(case, change, sighted=False, exact=True):
     layers, inputs = [], {"stored": x}
     for i in range(len(weights) - 1):
         source, z, site, forward = explain(stored[i + 1], weights[i], biases[i], inputs)
+        is_wider = len(biases[i]) > len(stored[i])
+        if site == "unclear" and is_wider and layers and np.isfinite(seen := logit(stored[i + 1])).all():
+            # The gradient shows no mask, so one may have touched only what was fed forward.
+            mask = mask_in_feed(seen, weights[i], biases[i], inputs["unmasked"])
+            layers[-1] = Layer("feed", mask, layers[-1].backward, layers[-1].consistent)
+            source, z, site, forward = "masked", seen, "nothing", np.ones(len(seen))
         if layers:
             layers[-1].passed_on = source
         a = logistic(z)
