@@ -6,7 +6,7 @@ that names it. Only `weights` and `biases` are ever read.
 
 import random
 import sys
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 
 import numpy as np
 
@@ -33,6 +33,7 @@ class SampleSpy:
 
 
 SPY = SampleSpy()
+PLAIN_RUNS = {}  # each is the baseline of all three penalties
 
 
 def sharing(z):
@@ -88,10 +89,12 @@ class Rig:
             self.replace("feedforward", lambda a, *_, **__: student.given.Network.feedforward(net, a))
 
     def method(self, name):
-        return getattr(self.net, self.student.spelling(self.net, name) or name)
+        spelling = self.student.spelling(self.net, name)
+        return (
+            getattr(self.net, spelling) if spelling else self.student.find(f"Network.{name}")
+        )  # which raises
 
     def call(self, name, *args, **more):
-        self.student.find(f"Network.{name}")
         return self.student.call(self.method(name), *args, **self.settings, **more)
 
     def replace(self, name, function):
@@ -130,7 +133,7 @@ def probe(function):
     def run(student, stand_ins=(), fake=(), **case):
         stand_ins = [*stand_ins, *fake]
         names = [*GIVEN, *(case.get(key) for key in ("cost", "act_hidden", "act_output"))]
-        with parts(student, names, stand_ins):
+        with parts(student, names, stand_ins) if stand_ins or "cost" in case else nullcontext():
             return function(student, stand_ins=stand_ins, **case)
 
     return run
@@ -188,9 +191,15 @@ def train(student, data, epochs, batch, eta, sizes, **setup):
 @probe
 def decay(student, data, n, batch, eta, sizes, penalty, lmbda, regularization=None, **setup):
     """A run with the penalty, minus the same run without."""
-    plain = Rig(student, regularization=regularization, **setup).train(data, 1, batch, eta)
-    penalized = Rig(student, regularization=penalty, lmbda=lmbda, **setup).train(data, 1, batch, eta)
-    weights, biases = minus(penalized, plain)
+
+    def run(**chosen):
+        student.reseed(n)  # in case masks are drawn even without dropout
+        return Rig(student, **chosen, **setup).train(data, 1, batch, eta)
+
+    key = data[0][0].tobytes(), n, batch, eta, regularization, setup.get("route"), *setup["stand_ins"]
+    if key not in PLAIN_RUNS:
+        PLAIN_RUNS[key] = run(regularization=regularization)
+    weights, biases = minus(run(regularization=penalty, lmbda=lmbda), PLAIN_RUNS[key])
     return {"the penalty's effect on weights": weights, "the penalty's effect on biases": biases}
 
 

@@ -20,11 +20,11 @@ CALLS = [runs.trainings, runs.histories, runs.evaluations, runs.decays_with_drop
 
 
 def is_readable(evidence):
-    """Whether the step without dropout is an ordinary one. If there is no such step, masks must speak for it."""
+    """Whether the step without dropout can be explained. If there is none, the masks must speak for it."""
     step = evidence.read[0]
     if step is None:
         return bool(evidence.masked)
-    return not step.weights_touched and all(layer.site == "nothing" for layer in step.layers)
+    return not step.weights_touched and all(layer.site != "unclear" for layer in step.layers)
 
 
 def watched(trial, needs_masks=True):
@@ -262,7 +262,7 @@ def with_regularization(trial):
             on, off = size["decay with dropout"], size["decay"]
             clause = f"shrank weights by up to {on:.3g}; expected {off:.3g}, as without dropout."
             raise seen.failure(clause, Mistake("dropout-changes-decay", hint))
-        if size["bias gap"] < 1e-9:
+        if max(size["gap"], size["bias gap"]) < 1e-9:
             hint = "Dropout is switched off when regularization is on. The two are independent."
             raise seen.failure("was the same as without dropout.", Mistake("dropout-or-regularization", hint))
         decayed |= size["decay"] > 0.003

@@ -122,6 +122,8 @@ def backward(evidence, exact=True):
         found = level(layer.backward)
         if not exact or layer.site in ("z", "weights", "unclear") or near(found, 1 / (1 - rate)):
             continue
+        if near(found, 1 / rate) and is_swapped(evidence):
+            continue
         if found is None:
             raise fault(
                 evidence, f"gave kept units {where} a delta that is not the usual one times the mask."

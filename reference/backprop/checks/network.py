@@ -4,7 +4,17 @@ from grader.judge.checks import Failure, calls, check
 
 from . import regularization
 from .evidence import sees_dropout
-from .rig import OTHER_SIZES, SIZES, examples, layers, own_methods, short_run, usual_depth, way_to_train
+from .rig import (
+    OTHER_SIZES,
+    SIZES,
+    examples,
+    layers,
+    own_methods,
+    short_run,
+    usual_depth,
+    way_to_train,
+    works_at_any_depth,
+)
 
 GROUP = "Network"
 NETWORK = "Network({sizes}, act_hidden={act_hidden}, act_output={act_output}"
@@ -94,7 +104,8 @@ def at_every_depth(trial, match):
     try:
         match(is_sound)
     except Failure as failure:
-        if failure.status != "error" or not sees_dropout(trial) or trial.passed("dropout.every_layer"):
+        is_in_training_too = failure.status == "error" and not trial.once(works_at_any_depth)
+        if not is_in_training_too or not sees_dropout(trial) or trial.passed("dropout.every_layer"):
             raise
         match(lambda case: is_sound(case) and usual_depth(case))
 
