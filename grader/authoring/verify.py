@@ -1,7 +1,9 @@
 """Proves a rubric: grades the solution, the template, every variant and every mistake."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
+from typing import NamedTuple, TypeVar
 
 from grader.authoring.build import make_cases
 from grader.authoring.catalogue import Sample, load_catalogue
@@ -11,6 +13,8 @@ from grader.judge.grading import Grader
 from grader.judge.trial import Trial
 from grader.report import Report
 from grader.submission import Submission
+
+T = TypeVar("T")
 
 
 class Claim(NamedTuple):
@@ -29,9 +33,29 @@ def _objections(sample: Sample, lost: set[str], graded: set[str]) -> Iterator[st
         yield f"{sample.place}: {sample.id} should fail {', '.join(sorted(missed))}"
 
 
-def verify(grader: Grader, seeds: int = 0) -> Iterator[Claim]:
-    """`seeds` adds that many fresh sets of cases, on which every verdict must be the same."""
-    assignment = grader.assignment
+def _each(graders: Sequence[Grader], work: Callable[[Grader, Sample], T], samples: list[Sample]) -> list[T]:
+    """Shares the samples out. Threads will do, since most of the time goes by in the workers."""
+    idle: SimpleQueue[Grader] = SimpleQueue()
+    for grader in graders:
+        idle.put(grader)
+
+    def run(sample: Sample) -> T:
+        grader = idle.get()
+        try:
+            return work(grader, sample)
+        finally:
+            idle.put(grader)
+
+    with ThreadPoolExecutor(len(graders)) as threads:
+        return list(threads.map(run, samples))
+
+
+def verify(grader: Grader, seeds: int = 0, more: Sequence[Grader] = ()) -> Iterator[Claim]:
+    """`seeds` adds that many fresh sets of cases, on which every verdict must be the same.
+
+    `more` graders of the same assignment share the work.
+    """
+    assignment, graders = grader.assignment, [grader, *more]
     catalogue = load_catalogue(assignment)
     graded = {check.id for check in assignment.checks}
     place = f"{assignment.folder / 'solution.py'}"
@@ -40,7 +64,8 @@ def verify(grader: Grader, seeds: int = 0) -> Iterator[Claim]:
         "the template", Submission("template.py", assignment.template), place, fails=frozenset(graded)
     )
     samples = [solution, template, *catalogue.variants, *catalogue.mistakes]
-    reports = {sample.place + sample.id: grader.grade(sample.submission) for sample in samples}
+    made = _each(graders, lambda one, sample: one.grade(sample.submission), samples)
+    reports = {sample.place + sample.id: report for sample, report in zip(samples, made, strict=True)}
 
     def report(sample: Sample) -> Report:
         return reports[sample.place + sample.id]
@@ -49,11 +74,15 @@ def verify(grader: Grader, seeds: int = 0) -> Iterator[Claim]:
         return Claim(text, [line for s in group for line in _objections(s, _lost(report(s)), graded)])
 
     def on_cases(cases: dict[str, fixtures.Stored], label: str) -> Iterator[str]:
-        for sample in samples:
-            with grader.session(sample.submission) as session:
+        def lost_by(one: Grader, sample: Sample) -> set[str]:
+            with one.session(sample.submission) as session:
                 trial = Trial(assignment, session, cases, explaining=False)
-                if changed := _lost(report(sample)) ^ {id for id in graded if not trial.passed(id)}:
-                    yield f"{sample.place}: {sample.id} differs on {label} in {', '.join(sorted(changed))}"
+                trial.call_ahead()
+                return {id for id in graded if not trial.passed(id)}
+
+        for sample, lost in zip(samples, _each(graders, lost_by, samples), strict=True):
+            if changed := _lost(report(sample)) ^ lost:
+                yield f"{sample.place}: {sample.id} differs on {label} in {', '.join(sorted(changed))}"
 
     yield judged(f"The solution scores {assignment.max_score} of {assignment.max_score}", [solution])
     lost = _lost(report(template))

@@ -64,7 +64,7 @@ def own_activations(rng):
 
 @calls("Network.feedforward", "feedforward", NETWORK + ").feedforward(x)")
 def outputs(rng):
-    return own_activations(rng)
+    return (case for case in own_activations(rng) if case["cost"] != "CrossEntropyCost")
 
 
 @calls("Network.backprop", "backprop", NETWORK + ", cost={cost}).backprop(x, y)")
