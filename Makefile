@@ -9,7 +9,7 @@ grade: .venv/installed
 ifdef FILE
 	@$(BIN)/grader check "$$FILE" || [ $$? -eq 1 ]
 else
-	@$(BIN)/python examples/sample_class.py build/sample
+	@$(BIN)/python examples/sample_class.py build/sample >/dev/null
 	$(BIN)/grader batch build/sample/download.zip --out build/sample/results \
 		--gradebook build/sample/gradebook.csv --column 'Homework 3' --course build/sample/course.toml
 endif

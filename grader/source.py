@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping
 
 from grader.archive import MB
 from grader.errors import UnusableInput
+from grader.worker import plain_name
 
 MAX_CODE_BYTES = 1 * MB
 MAX_NOTEBOOK_BYTES = 50 * MB
@@ -41,14 +42,14 @@ def outline(code: str, names: Iterable[str], aliases: Mapping[str, Iterable[str]
 
     Case and underscores are ignored, an alias stands for its name, and the last definition counts.
     """
-    wanted = {_fold(name): name for name in names}
-    usual = {_fold(alias): _fold(name) for name, others in aliases.items() for alias in others}
+    wanted = {plain_name(name): name for name in names}
+    usual = {plain_name(alias): plain_name(name) for name, others in aliases.items() for alias in others}
     classes: list[tuple[int, str]] = []
     found: dict[str, re.Match[str]] = {}
     for match in _DEFINITION.finditer(code):
         indent = len(match[1])
         owners = [owner for owner in classes if owner[0] < indent]
-        key = _fold(match[3])
+        key = plain_name(match[3])
         key = usual.get(key, key)
         if match[2] == "class":
             classes = [*owners, (indent, key)]
@@ -91,10 +92,6 @@ def _notebook(name: str, text: str) -> tuple[str, tuple[int, ...]]:
 def _whitespace(text: str) -> str:
     """Unix line ends, and plain spaces for the no-break ones that come with code pasted from a web page."""
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
-
-
-def _fold(name: str) -> str:
-    return name.replace("_", "").lower()
 
 
 def _has_body(code: str, definition: re.Match[str]) -> bool:

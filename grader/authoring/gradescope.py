@@ -1,8 +1,6 @@
 """Packs the grader and one assignment into a Gradescope autograder zip."""
 
-import io
 import json
-import zipfile
 from collections.abc import Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
@@ -48,22 +46,10 @@ exec /opt/grader/bin/python -E -X utf8 -m grader.lms.gradescope_run
 """
 
 
-def autograder_zip(assignment: Assignment, allow: Sequence[str]) -> bytes:
-    """The same assignment and grader give the same bytes."""
+def autograder_files(assignment: Assignment, allow: Sequence[str]) -> Iterator[tuple[str, str | bytes]]:
+    """Any assignment travels as a bundled one, so that no path of this machine is needed there."""
     if assignment.hidden is None:
         raise UnusableInput(f"{assignment.folder} is a students' kit, which has no hidden cases to grade on.")
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for name, content in _entries(assignment, allow):
-            entry = zipfile.ZipInfo(name)
-            entry.create_system = 3  # Unix, or a zip that was made on Windows would lose its modes
-            entry.external_attr = (0o100755 if content in (SETUP, RUN) else 0o100644) << 16
-            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
-    return buffer.getvalue()
-
-
-def _entries(assignment: Assignment, allow: Sequence[str]) -> Iterator[tuple[str, str | bytes]]:
-    """Any assignment travels as a bundled one, so that no path of this machine is needed there."""
     layout = assignment.layout
     own = [line for line in metadata.requires("nn-grader") or [] if "extra ==" not in line]
     selected = "/autograder/source/extension" if layout.extension else layout.id

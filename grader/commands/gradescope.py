@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from grader.commands import add_assignment_option
-from grader.errors import UnusableInput
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -16,18 +15,12 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from grader.authoring.gradescope import autograder_zip
+    from grader.authoring.gradescope import autograder_files
+    from grader.authoring.packing import write_zip
     from grader.judge.assignment import load_assignment
 
-    if args.out.suffix.lower() != ".zip":
-        raise UnusableInput(f"--out takes a name that ends in .zip, not {args.out}.")
     assignment = load_assignment(args.assignment)
-    content = autograder_zip(assignment, args.allow)
-    try:
-        args.out.parent.mkdir(parents=True, exist_ok=True)
-        args.out.write_bytes(content)
-    except OSError as error:
-        raise UnusableInput(f"{args.out} cannot be written: {error.strerror}.") from None
+    write_zip(args.out, autograder_files(assignment, args.allow))
     print(
         f"Wrote {args.out}. Upload it to Gradescope, and set the autograder's points to {assignment.max_score}."
     )
