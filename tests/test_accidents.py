@@ -194,13 +194,20 @@ def test_stray_code_does_not_disturb_the_functions(grader, solution, stray):
     assert grade(grader, f"{solution}\n{stray}\n", in_tanh("print(np.log(z))")).score == 100
 
 
+def test_results_that_share_a_name_with_attributes_do_not_crowd_out_constants(grader, solution):
+    experiments = "".join(f"{name} = sum(range(10**13))\n" for name in ("cost", "weights", "biases"))
+    report = grade(grader, f"{solution}\n{experiments}LEAK = float('0.3')\n", ("0.3 * z", "LEAK * z"))
+    assert (report.score, len(report.notes)) == (100, 3)
+
+
 def test_a_notebook_is_graded_as_it_would_stand_after_a_run(grader, solution, tmp_path):
     wrong = solution.replace(TANH, "return z").replace("0.3 * z)", "z / 0)")
     cells = [
         "!pip install pandas\n%matplotlib inline\nimport pandas as pd",
         "%%bash\nls -l $HOME | wc -l\necho 'done",
-        "%%time\n" + wrong,
+        "%%time\n" + wrong.replace("np.maximum(z, 0.0)", "z"),
         "1 / 0",
+        "  class ReLU:\n      fn = lambda z: z * (z > 0)\n      derivative = lambda z: z > 0",
         "def broken(:\n    '''",
         "class Tanh:\n    fn = staticmethod(np.tanh)\n    derivative = staticmethod(lambda z: np.cosh(z) ** -2)",
         TRAINING,
@@ -212,6 +219,7 @@ def test_a_notebook_is_graded_as_it_would_stand_after_a_run(grader, solution, tm
     report = grader.grade(read_submission(path, grader.assignment))
     assert lost(report) == {"leaky_relu.fn"}
     assert result_of(report, "leaky_relu.fn").location.label.startswith("cell 3, line ")
+    assert "Cell 7, line 1 defines Tanh again; the last definition is graded." in report.notes
     assert any(note.startswith("Cell 4, line 1 ") and "ZeroDivisionError" in note for note in report.notes)
 
 

@@ -17,7 +17,7 @@ from grader.settings import Settings
 from grader.worker import FILENAME, HEADER, MAX_REPLY_BYTES
 
 TICK_S = 0.005
-FUSE_S = 0.02  # what a call may use before it is looked for on lines that have hung before
+FUSE_S = 0.01  # what a call may use before it is looked for on lines that have hung before
 STACK_SAMPLES = 4
 STUDENT_LINE = re.compile(rf'"{FILENAME}", line (\d{{1,9}})'.encode())
 
@@ -105,7 +105,7 @@ class ForkedWorker:
                 spent_s = busy_s + idle_s
                 if spent_s > limit_s or (hung_lines and spent_s > FUSE_S and self._is_on(hung_lines)):
                     cause = "idle" if idle_s > busy_s else "busy"
-                    self._sample_stacks()
+                    self._sample_stacks(STACK_SAMPLES if spent_s > limit_s else 1)
         exit_code = self._end()
         raise Stopped(cause, exit_code, self._dumps.decode(errors="replace"), busy_s + idle_s)
 
@@ -132,10 +132,10 @@ class ForkedWorker:
         os.kill(self._pid, signal.SIGUSR1)
         return found
 
-    def _sample_stacks(self) -> None:
+    def _sample_stacks(self, count: int) -> None:
         """Several samples tell the function that loops from those that it calls."""
         for _ in range(100):
-            if self._read_stacks().count(b"Stack (") > STACK_SAMPLES:
+            if self._read_stacks().count(b"Stack (") > count:
                 return
             os.kill(self._pid, signal.SIGUSR1)
             time.sleep(0.001)

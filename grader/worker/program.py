@@ -4,8 +4,10 @@ import __future__
 
 import ast
 import builtins
+import dis
 import inspect
 import re
+import textwrap
 from collections.abc import Iterator
 from types import CodeType
 from typing import NamedTuple
@@ -15,6 +17,7 @@ from .salvage import salvage
 
 DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
 DEFINITION_TEXT = re.compile(r"^((?:@.*\n)?(?:class|def) .*\n(?:(?:[ \t)#].*)?\n)*)", re.MULTILINE)
+READS = ("LOAD_GLOBAL", "LOAD_NAME")
 LONGEST_STUB = 12  # bytes of bytecode
 # Annotations are never evaluated, so `data: pd.DataFrame` needs no pandas.
 FLAGS = __future__.annotations.compiler_flag
@@ -47,12 +50,20 @@ def prepare(text: str, cells: list[int], stubs: list[str]) -> Program:
         try:
             steps = _compile_in_pieces(source, start, plain_stubs, program.lines)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
-            source, notes = salvage(source)
+            source, notes = salvage(textwrap.dedent(source))  # as a notebook does with an indented cell
             program.notes.extend((start + line, note) for line, note in notes)
             steps = _compile(source, start, plain_stubs, program.lines)
         program.steps.extend(steps)
+    defined: set[str] = set()
+    for step in program.steps:
+        if step.source and not defined.isdisjoint(step.binds):
+            program.notes.append(
+                (step.line, f"defines {step.binds[0]} again; the last definition is graded.")
+            )
+        defined.update(step.binds if step.source else ())
     if any(step.role == "stray" for step in program.steps):
-        read = {name for step in program.steps if step.role != "stray" for name in _names(step.code)}
+        bound = {name for step in program.steps if step.role == "stray" for name in step.binds}
+        read = {name for step in program.steps if step.role != "stray" for name in _globals(step.code, bound)}
         read.update(name.partition(".")[0] for name in stubs)
         tools = set(vars(builtins))
         for index, step in enumerate(program.steps):
@@ -175,8 +186,10 @@ def _binds(node: ast.AST) -> list[str]:
     return []
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _globals(code: CodeType, among: set[str]) -> Iterator[str]:
+    """The global names that code reads. `self.cost` is no reason to wait for `cost = train_for_hours()`."""
+    if not among.isdisjoint(code.co_names):
+        yield from (step.argval for step in dis.get_instructions(code) if step.opname in READS)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names(constant)
+            yield from _globals(constant, among)
