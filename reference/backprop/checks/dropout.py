@@ -16,6 +16,7 @@ from .rig import outcome, short_run, way_to_train
 
 GROUP = "Dropout"
 DRAWING = r"\b(sample|binomial|choices?|permutation|rand|uniform)\("  # where masks seem to be drawn
+NO_DECAY = 5e-4  # a change in a weight that the gradient alone stays below
 CALLS = [runs.trainings, runs.histories, runs.evaluations, runs.decays_with_dropout]
 
 
@@ -255,7 +256,7 @@ def with_regularization(trial):
             continue
         [seen] = trial.observe(runs.decays_with_dropout, of_depth(depth, penalty=penalty), **way)
         size = seen.value
-        if size["gap"] > 0.003 + 0.01 * size["decay"]:
+        if size["gap"] > NO_DECAY + 0.01 * size["decay"]:
             hint = (
                 "The decay changes when dropout is on. Does the mask code reuse a name, or skip the penalty?"
             )
@@ -265,7 +266,7 @@ def with_regularization(trial):
         if max(size["gap"], size["bias gap"]) < 1e-9:
             hint = "Dropout is switched off when regularization is on. The two are independent."
             raise seen.failure("was the same as without dropout.", Mistake("dropout-or-regularization", hint))
-        decayed |= size["decay"] > 0.003
+        decayed |= size["decay"] > NO_DECAY
     if not decayed:
         raise trial.blocked("regularization.l2.update", "no penalty was seen")
 

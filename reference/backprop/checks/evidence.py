@@ -28,11 +28,11 @@ RUNS = {
     # A rate of 0.5 would hide a swap of kept and dropped. The rigged run repeats the one before it.
     "steps": [
         run(0.0, 0),
-        run(0.25, 1),
-        run(0.25, 1, rigged=True),
+        run(0.25, 1, sighted=True),
+        run(0.25, 1, sighted=True, rigged=True),
         run(0.75, 2),
         run(0.75, 3),
-        run(0.25, 4, sighted=True),
+        run(0.25, 4),
     ],
     "brief": [run(0.5, 5), run(0.5, 6)],
     "batches": [
@@ -87,9 +87,12 @@ def evaluations(rng):
     random=True,
 )
 def decays_with_dropout(rng):
-    """Five examples: n is then neither a layer's width nor its index, which a reused name would hold."""
+    """Five examples: n is then neither a layer's width nor its index, which a reused name would hold.
+
+    The decay is far above the gradient, yet takes no weight to zero, where a sign would depend on the mask.
+    """
     for sizes in SMALL.values():
-        case = {**layers(rng, sizes), "data": examples(rng, sizes, 5), "rate": 0.5, "eta": 1e-4, "lmbda": 5e3}
+        case = {**layers(rng, sizes), "data": examples(rng, sizes, 5), "rate": 0.5, "eta": 2e-5, "lmbda": 5e3}
         yield from ({**case, "penalty": penalty} for penalty in ("L1", "L2"))
 
 
@@ -157,7 +160,7 @@ def main_evidence(trial):
             if evidence.masked and all(layer.site != "weights" for _, _, layer in evidence.telling):
                 return evidence
             if evidence.masked or (
-                evidence.read[0] and any(evidence.differ(0, other) for other in (1, 3, 4))
+                evidence.read[0] and any(evidence.differ(0, other) for other in (3, 4, 5))
             ):
                 found = found or evidence
                 if (wider := Evidence(trial, depth, "steps", widening=True)).masked:

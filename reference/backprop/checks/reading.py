@@ -98,7 +98,8 @@ def explain(stored, weights, bias, inputs):
             if level(mask):
                 return source, z, site, mask
     z = weights @ inputs["stored"] + bias
-    return "unclear", z, "unclear", stored / logistic(z)
+    # A layer in which chance kept no unit shows nothing about what it was fed.
+    return "unclear" if stored.any() else "stored", z, "unclear", stored / logistic(z)
 
 
 def read(case, change, sighted=False, exact=True):
