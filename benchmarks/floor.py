@@ -14,7 +14,7 @@ from pathlib import Path
 
 from measure import Cost, run
 
-from grader.judge.session import Session, compile_support
+from grader.judge.session import Session
 from grader.judge.trial import Trial
 from grader.sandbox import interpreter, open_sandbox
 from grader.settings import Settings
@@ -45,7 +45,8 @@ class Recorder:
 def record(assignment, texts, path):
     """Only the deciding pass is recorded: explaining a failure is work that the floor leaves out."""
     with closing(open_sandbox(Settings(assignment.id, "native"))) as sandbox:
-        support, recorder = compile_support(sandbox, assignment), Recorder(sandbox)
+        with closing(Session(sandbox, assignment, b"", Submission("empty.py", ""))) as first:
+            support, recorder = first.support, Recorder(sandbox)
         for text in texts:
             submission = Submission(assignment.filename, text)
             with closing(Session(recorder, assignment, support, submission)) as session:

@@ -7,6 +7,6 @@ import sys
 if sys.path[0] == os.getcwd():
     del sys.path[0]
 
-from grader.cli import main
+from grader.cli import console
 
-sys.exit(main())
+sys.exit(console())

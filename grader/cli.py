@@ -9,6 +9,7 @@ import io
 import os
 import sys
 from collections.abc import Callable
+from typing import NoReturn
 
 from grader.errors import GraderError, GraderFault
 
@@ -37,6 +38,19 @@ def main(argv: list[str] | None = None) -> int:
             module.configure(subparser)
     args = parser.parse_args(argv)
     return guarded(lambda: int(module.run(args)))
+
+
+def console() -> int:
+    """The command as a process of its own."""
+    code = main()
+    if sys.argv[1] == "check":
+        leave(code)
+    return code
+
+
+def leave(code: int) -> NoReturn:
+    """Ends a short command at once: taking numpy's modules apart would add a tenth to the wait."""
+    os._exit(code)
 
 
 def guarded(run: Callable[[], int]) -> int:

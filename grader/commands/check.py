@@ -3,7 +3,6 @@
 import os
 import sys
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from grader.commands import add_grading_options, settings_from
@@ -13,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("path", type=Path, metavar="PATH", help="a .py file, notebook, folder or zip")
+    parser.add_argument("path", metavar="PATH", help="a .py file, notebook, folder or zip")
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
     add_grading_options(parser)
 
@@ -22,9 +21,11 @@ def run(args: Namespace) -> int:
     from grader.judge.grading import Grader
 
     with Grader(settings_from(args)) as grader:
+        from pathlib import Path
+
         from grader.submission import read_submission
 
-        report = grader.grade(read_submission(args.path, grader.assignment))
+        report = grader.grade(read_submission(Path(args.path), grader.assignment))
     return show(report, args.json)
 
 

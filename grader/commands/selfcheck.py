@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import json
-import os
 import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from grader.cli import guarded
+from grader.cli import guarded, leave
 from grader.commands.check import show
 from grader.errors import NothingToGrade
 from grader.settings import Settings
@@ -38,8 +37,7 @@ def main(folder: str) -> NoReturn:
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
     parser.add_argument("--views", action="store_true", help=SUPPRESS)  # for the kit's client.py
     args = parser.parse_args()
-    code = guarded(lambda: _run(args, Path(folder)))
-    os._exit(code)  # taking numpy's modules apart would add a tenth to the wait
+    leave(guarded(lambda: _run(args, Path(folder))))
 
 
 def _run(args: Namespace, folder: Path) -> int:

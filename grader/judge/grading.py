@@ -69,14 +69,14 @@ class Grader:
     @contextmanager
     def session(self, submission: Submission) -> Iterator[Session]:
         """A submission, loaded. After a fault the sandbox is dropped, and the next session opens another."""
-        from grader.judge.session import Session, compile_support
+        from grader.judge.session import Session
 
         try:
             self._sandbox = self._sandbox or open_sandbox(
                 self.settings._replace(sandbox=self.environment["sandbox"])
             )
-            self._support = self._support or compile_support(self._sandbox, self.assignment)
             session = Session(self._sandbox, self.assignment, self._support, submission)
+            self._support = session.support
             try:
                 yield session
             finally:

@@ -67,27 +67,16 @@ def parse_reply(data: bytes, count: int) -> tuple[Reply, bool]:
     return Reply(values, [text[:MAX_PRINTED_CHARS] for text in printed], problem), lenient
 
 
-def compile_support(sandbox: Sandbox, assignment: Assignment) -> bytes:
-    """The template and the probes, compiled once by the workers' own Python."""
-    worker = sandbox.start()
-    try:
-        request = wire.encode(
-            ["compile_support", {"template": assignment.template, "probes": assignment.probes}]
-        )
-        return wire.decode(worker.ask(request, COMPILE_LIMIT_S)[0])[1]
-    except Stopped as stopped:
-        raise GraderFault(f"A worker could not start: {stopped.stacks.strip() or stopped.cause}") from None
-    finally:
-        worker.close()
-
-
 class Session:
-    """All that is learnt while loading comes from a worker that has seen no case, so students may read it."""
+    """All that is learnt while loading comes from a worker that has seen no case, so students may read it.
+
+    `support` is the template and the probes as compiled for an earlier session, or empty.
+    """
 
     def __init__(
         self, sandbox: Sandbox, assignment: Assignment, support: bytes, submission: Submission
     ) -> None:
-        self._sandbox, self._assignment, self._support = sandbox, assignment, support
+        self._sandbox, self._assignment = sandbox, assignment
         self._worker: Worker | None = None
         self._hung_lines: set[int] = set()
         self._answered: dict[bytes, bytes] = {}
@@ -96,6 +85,8 @@ class Session:
         self.budget_s = DECIDING_BUDGET_S
         self.lenient = False
         try:
+            sources = {"template": assignment.template, "probes": assignment.probes}
+            self.support = support or self._set_up("compile_support", **sources)
             self._compile(submission)
             self.notes += self._load()
             self.spellings: list[list[str]] = self._spellings()
@@ -198,7 +189,8 @@ class Session:
         """Runs the top-level statements, starting again without any that stops the worker."""
         skipped: list[tuple[int, str]] = []
         while self.budget_s > 0:
-            self._begin()
+            code, aliases = self.support + self._program, self._assignment.aliases
+            self._set_up("begin", code, support_size=len(self.support), aliases=aliases)
             notes: list[tuple[int, str]] = []
             for role, steps in self._groups:
                 outcome = self._run(steps, STRAY_LIMIT_S if role == "stray" else CALL_LIMIT_S)
@@ -219,14 +211,13 @@ class Session:
                     self._groups[position:] = [group for group in self._groups[position:] if group[0] != role]
         return skipped
 
-    def _begin(self) -> None:
-        arguments: dict[str, Any] = {"support_size": len(self._support), "aliases": self._assignment.aliases}
+    def _set_up(self, action: str, attachment: bytes = b"", **arguments: Any) -> bytes:
+        """A request that comes before any student code has run, so that a failure is ours."""
         try:
-            self._request("begin", COMPILE_LIMIT_S, self._support + self._program, **arguments)
+            return self._request(action, COMPILE_LIMIT_S, attachment, **arguments)[1]
         except Stopped as stopped:
-            raise GraderFault(
-                f"A worker could not start: {stopped.stacks.strip() or stopped.cause}"
-            ) from None
+            cause = stopped.stacks.strip() or stopped.cause
+            raise GraderFault(f"A worker could not start: {cause}") from None
 
     def _run(self, steps: list[int], limit_s: float) -> list[Any] | Stop:
         try:
