@@ -86,7 +86,7 @@ class Session:
         self.lenient = False
         try:
             sources = {"template": assignment.template, "probes": assignment.probes}
-            self.support = support or self._set_up("compile_support", **sources)
+            self.support = support or self._set_up("compile_support", b"", **sources)
             self._compile(submission)
             self.notes += self._load()
             self.spellings: list[list[str]] = self._spellings()
