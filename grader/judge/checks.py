@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from grader.report import Picture, Status
 
@@ -60,8 +60,13 @@ class Check:
     calls: Calls | None = None
 
     def __post_init__(self) -> None:
-        if type(self.points) not in (int, float) or not 0 <= self.points < 1e6:
-            raise ValueError(f"points must be a number, 0 or more, not {self.points!r}")
+        _require_points(self.points)
+
+
+def _require_points(points: object) -> None:
+    """The decorators call this before they are applied, so that an error names their line on every Python."""
+    if type(points) not in (int, float) or not 0 <= cast(float, points) < 1e6:
+        raise ValueError(f"points must be a number, 0 or more, not {points!r}")
 
 
 def _title(source: Callable[..., Any], fallback: str) -> str:
@@ -70,6 +75,7 @@ def _title(source: Callable[..., Any], fallback: str) -> str:
 
 def function(name: str, points: float, id: str = "", title: str = "") -> Callable[[Cases], Check]:
     """Grades a plain function. Decorates a generator that yields its arguments, in order, as dicts."""
+    _require_points(points)
 
     def decorate(cases: Cases) -> Check:
         own = Calls(id or name, cases, name)
@@ -88,4 +94,5 @@ def calls(
 
 def check(id: str, points: float) -> Callable[[Callable[[Trial], None]], Check]:
     """Grades one rule. Decorates a function that takes a Trial and raises Failure, or returns to pass."""
+    _require_points(points)
     return lambda judge: Check(id, _title(judge, id), points, judge)
