@@ -275,6 +275,11 @@ def test_the_same_file_gets_the_same_report(grader, solution):
     assert "dropout.count" in lost(first)
 
 
+def test_a_fault_of_ours_while_compiling_is_not_blamed_on_the_file(grader, solution):
+    with pytest.raises(GraderFault, match="TypeError"):
+        grader.grade(Submission("work.py", solution, cells=("not a line number",)))
+
+
 def test_a_dead_sandbox_is_a_fault_and_not_a_score(solution):
     with Grader(Settings(sandbox="native")) as grader:
         os.kill(grader._sandbox._process.pid, signal.SIGKILL)

@@ -19,7 +19,7 @@ STRAY_LIMIT_S = 0.05  # for a top-level statement that sets nothing which the de
 PATIENCE = {"stray": 3, "needed": 2, "definition": 5}  # stops of each role before the rest of it is skipped
 DECIDING_BUDGET_S = 18.0
 EXPLAINING_BUDGET_S = 6.0
-KILLED = -9
+STACK_OVERFLOW = (-11, 0xC00000FD)  # as a worker's exit code, on POSIX and on Windows
 
 
 class Problem(NamedTuple):
@@ -170,8 +170,10 @@ class Session:
                 stubs=self._assignment.stubs,
             )
         except Stopped as stopped:
-            if stopped.cause == "died" and stopped.exit_code == KILLED:
-                raise GraderFault("A worker was ended from outside.") from None
+            # A file can use up the time or overflow the compiler's stack. Any other end is not its doing.
+            if stopped.cause == "died" and stopped.exit_code not in STACK_OVERFLOW:
+                cause = stopped.stacks.strip() or f"exit code {stopped.exit_code}"
+                raise GraderFault(f"A worker ended while compiling: {cause}") from None
             outline = None
         if outline is None:
             raise UnusableInput(
