@@ -200,6 +200,11 @@ def test_results_that_share_a_name_with_attributes_do_not_crowd_out_constants(gr
     assert (report.score, len(report.notes)) == (100, 3)
 
 
+def test_data_may_replace_data_that_an_import_failed_to_give(grader, solution):
+    settings = "from config import SETTINGS\nSETTINGS = {'leak': 0.3}\n"
+    assert grade(grader, settings + solution, ("0.3 * z", "SETTINGS.get('leak') * z")).score == 100
+
+
 def test_a_notebook_is_graded_as_it_would_stand_after_a_run(grader, solution, tmp_path):
     wrong = solution.replace(TANH, "return z").replace("0.3 * z)", "z / 0)")
     cells = [

@@ -4,6 +4,7 @@ import faulthandler
 import marshal
 import os
 from contextlib import suppress
+from types import ModuleType
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -23,9 +24,8 @@ class Server:
     def __init__(self, allowed: list[str]) -> None:
         self.allowed = allowed
         self.attachment = b""
-        self.is_spent = (
-            False  # student code may be holding all the memory, so the next call needs a new worker
-        )
+        # Student code may be holding all the memory, so that the next call needs a new worker.
+        self.is_spent = False
 
     def compile_support(self, template: str, probes: str) -> bytes:
         code = compile(template, "<template>", "exec"), compile(probes, "probes.py", "exec")
@@ -69,7 +69,9 @@ class Server:
                 if step.source:
                     with suppress(BaseException):
                         exec(member_by_member(step), names)
-            names.update({name: old for name, old in before.items() if isinstance(names.get(name), DATA)})
+            for name, old in before.items():
+                if (callable(old) or isinstance(old, ModuleType)) and isinstance(names.get(name), DATA):
+                    names[name] = old
         if len(printed.text) >= MAX_PRINTED_CHARS:
             problems.append([step.line, "prints a lot, which was not kept"])
         return wire.encode(problems)
