@@ -4,6 +4,7 @@ import pytest
 from grading import TANH, grade, in_tanh, lost, result_of
 
 from grader.judge.display import show
+from grader.judge.trial import Trial
 from grader.reports.terminal import render
 from grader.submission import Submission
 
@@ -75,7 +76,9 @@ def test_a_table_of_the_public_answers_earns_nothing(grader):
     report = grade(grader, source)
     assert report.score == 0
     assert "not on the hidden ones" in result_of(report, "tanh.fn").message
-    assert grader.grade(Submission("work.py", source), public).score == 40  # the table itself is right
+    with grader.session(Submission("work.py", source)) as session:  # the table itself is right
+        trial = Trial(grader.assignment, session, public, explaining=False)
+        assert sum(check.points for check in grader.assignment.checks if trial.passed(check.id)) == 40
 
 
 @pytest.mark.parametrize(

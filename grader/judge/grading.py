@@ -13,7 +13,6 @@ from grader.settings import Settings
 
 if TYPE_CHECKING:
     from grader.judge.assignment import Assignment
-    from grader.judge.fixtures import Stored
     from grader.judge.session import Session
     from grader.report import Report
     from grader.submission import Submission
@@ -58,13 +57,12 @@ class Grader:
         if sandbox:
             sandbox.close()
 
-    def grade(self, submission: Submission, cases: dict[str, Stored] | None = None) -> Report:
-        """Decides on `cases`, by default the hidden ones. Every message comes from the public cases."""
+    def grade(self, submission: Submission) -> Report:
+        """Decides on the hidden cases, if there are any. Every message comes from the public cases."""
         from grader.judge.results import make_report
 
-        deciding = cases or self.assignment.hidden or self.assignment.public
         with self.session(submission) as session:
-            return make_report(self.assignment, session, submission, deciding, self.environment)
+            return make_report(self.assignment, session, submission, self.environment)
 
     @contextmanager
     def session(self, submission: Submission) -> Iterator[Session]:

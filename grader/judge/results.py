@@ -6,7 +6,6 @@ from itertools import chain
 
 from grader.judge.assignment import Assignment, total
 from grader.judge.checks import Check, Failure
-from grader.judge.fixtures import Stored
 from grader.judge.session import Session
 from grader.judge.trial import Trial
 from grader.report import Location, Report, Result
@@ -27,18 +26,15 @@ OLD_NUMPY = (
 
 
 def make_report(
-    assignment: Assignment,
-    session: Session,
-    submission: Submission,
-    deciding: dict[str, Stored],
-    environment: dict[str, str],
+    assignment: Assignment, session: Session, submission: Submission, environment: dict[str, str]
 ) -> Report:
-    is_public = not assignment.hidden or deciding is vars(assignment).get("public")
-    trial = Trial(assignment, session, deciding, explaining=is_public)
+    trial = Trial(
+        assignment, session, assignment.hidden or assignment.public, explaining=not assignment.hidden
+    )
     trial.call_ahead()
     failed = [check.id for check in assignment.checks if not trial.passed(check.id)]
     unexplained = Failure(ONLY_HIDDEN) if session.budget_s > 0 else Failure(OUT_OF_TIME, status="timeout")
-    if failed and not is_public:
+    if failed and not trial.explaining:
         # Only pass or fail crosses over. What the student reads comes from a worker that saw no hidden case.
         session.start_afresh()
         trial = Trial(assignment, session, assignment.public, explaining=True, decided=trial.decided)
