@@ -4,6 +4,7 @@ Only the chosen module of `grader.commands` is imported. Each has `configure(par
 """
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -42,15 +43,14 @@ def main(argv: list[str] | None = None) -> int:
 
 def console() -> int:
     """The command as a process of its own."""
-    code = main()
-    if sys.argv[1] == "check":
-        leave(code)
-    return code
+    return briefly(main) if sys.argv[1:2] == ["check"] else main()
 
 
-def leave(code: int) -> NoReturn:
-    """Ends a short command at once: taking numpy's modules apart would add a tenth to the wait."""
-    os._exit(code)
+def briefly(run: Callable[[], int]) -> NoReturn:
+    """Runs a short command as the whole process. Collecting garbage, and taking numpy's modules apart at the
+    end, would each add a tenth to the wait."""
+    gc.disable()
+    os._exit(run())
 
 
 def guarded(run: Callable[[], int]) -> int:

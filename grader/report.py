@@ -68,6 +68,12 @@ class Report:
     notes: list[str]  # for the student; they cost nothing
     flags: list[str]  # reasons for the instructor to look at this submission
     checks: list[Result]
+    provisional: bool = False  # some check never ran, or the code reached into the grader
+
+    @property
+    def is_held(self) -> bool:
+        """Whether a person must look before this score is recorded. What cost no points holds nothing."""
+        return self.provisional or (bool(self.flags) and self.score < self.max_score)
 
     def to_json(self) -> str:
         return json.dumps({"schema": SCHEMA, **vars(self)}, default=vars, allow_nan=False)

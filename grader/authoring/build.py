@@ -27,7 +27,7 @@ from grader.judge.fixtures import Stored
 from grader.judge.grading import Grader
 from grader.judge.layout import Layout, locate, place_of, points_of, read_config
 from grader.judge.session import Session
-from grader.judge.trial import Trial, call_request
+from grader.judge.trial import Trial, call_request, readable_value
 from grader.settings import Settings
 from grader.submission import Submission
 from grader.worker.wire import Opaque, WireError, encode
@@ -72,15 +72,15 @@ def is_current(path: Path, text: str) -> bool:
     if old is None or old == text or path.suffix != ".json":
         return old == text
     try:
-        return agree(fixtures.loads(old), fixtures.loads(text))
-    except ValueError:
+        return agree(*({**fixtures.loads(each), fixtures.TYPED_KEYS: True} for each in (old, text)))
+    except (ValueError, TypeError):
         return False
 
 
 def _hidden_seed(layout: Layout) -> int:
     if layout.own_hidden.exists():
         return int(fixtures.read(layout.own_hidden)["seed"])
-    return int(read_config(layout.extension or layout.folder).get("hidden_seed") or secrets.randbits(53))
+    return int(read_config(layout.extension or layout.folder).get("hidden_seed") or secrets.randbits(128))
 
 
 def _manifest(layout: Layout) -> dict[str, Any]:
@@ -112,10 +112,10 @@ def _solution(assignment: Assignment) -> Submission:
 def make_cases(grader: Grader, seed: int) -> dict[str, Any]:
     """The content of a fixture file: inputs drawn under `seed`, and the solution's answers to them."""
     assignment = grader.assignment
-    content: dict[str, Any] = {"source": assignment.manifest["source"], "seed": seed}
+    content: dict[str, Any] = {"source": assignment.manifest["source"], "seed": seed, fixtures.TYPED_KEYS: True}
     signatures = slips.signatures(assignment.folder / "solution.py")
     with grader.session(_solution(assignment)) as session:
-        for line, text in session.notes:
+        for line, text in session.notes + session.failed_statements + session.doubts:
             raise AuthoringError(f"{assignment.folder / 'solution.py'}, line {line} {text}")
         for name, calls in assignment.calls.items():
             stored = _draw(calls, seed, assignment.folder)
@@ -156,6 +156,13 @@ def _blamed(error: BaseException, folder: Path, place: str) -> AuthoringError:
 def _answers(assignment: Assignment, session: Session, calls: Calls, stored: Stored) -> list[Any]:
     place = place_of_function(calls.cases)
     indices = list(range(len(stored.cases)))
+
+    def read(claims: list[Any]) -> list[Any]:
+        try:
+            return [readable_value(calls, stored, index, claim, {}) for index, claim in enumerate(claims)]
+        except Exception as error:
+            raise _blamed(error, assignment.folder, place) from None
+
     reply = session.call(call_request(calls, stored, indices, {}), len(indices))
     if reply.problem:
         line = (
@@ -165,21 +172,22 @@ def _answers(assignment: Assignment, session: Session, calls: Calls, stored: Sto
         )
         called = f"the probe {calls.probe}" if calls.probe else f"the solution's {calls.about}"
         raise AuthoringError(f"{place}: {called} {reply.problem.text or 'is not implemented'}.{line}")
-    for answer in reply.values:
+    answers = read(reply.values)
+    for answer in answers:
         if answer is None or any(_opaque(answer)) or not np.isfinite(flatten(answer)).all():
             raise AuthoringError(
                 f"{place}: the solution must answer with finite, plain data, not {answer!r:.200}."
             )
     if calls.random:
-        return [_zeroed(answer) for answer in reply.values]
+        return [_zeroed(answer) for answer in answers]
     again = session.call(
         call_request(calls, Stored(stored.cases, [], stored.seed + 1), indices, {}), len(indices)
     )
-    if not agree(again.values, reply.values):
+    if not agree(read(again.values), answers):
         raise AuthoringError(
             f"{place}: the solution's answer is random; use @calls(..., random=True) and a @check."
         )
-    return list(fixtures.loads(fixtures.dumps(reply.values, DIGITS)))
+    return list(fixtures.loads(fixtures.dumps(answers, DIGITS)))
 
 
 def _opaque(value: Any) -> Iterator[Opaque]:
@@ -233,7 +241,8 @@ def _lookalikes(grader: Grader) -> dict[str, list[dict[str, Any]]]:
     def record(session: Session, calls: Calls, extra: Case, id: str, text: str, rank: int) -> None:
         stored = assignment.public[calls.name]
         replies = [session.call(call_request(calls, stored, [i], extra), 1) for i in range(len(stored.cases))]
-        values = [reply.values[0] if reply.values else None for reply in replies]
+        claims = [reply.values[0] if reply.values else None for reply in replies]
+        values = [readable_value(calls, stored, index, claim, extra) for index, claim in enumerate(claims)]
         values = [None if any(_opaque(v)) or not np.isfinite(flatten(v)).all() else v for v in values]
         known = found.setdefault(calls.name, [])
         is_new = rank or all(other["id"] != id for other in known)

@@ -18,7 +18,7 @@ ENGINE = {
     "judge": ["*"],
     "reports": ["__init__", "page", "student", "terminal", "text"],
     "sandbox": ["__init__", "forked", "interpreter", "spawned"],
-    "worker": ["*"],
+    "worker": ["**/*"],
 }
 MANIFEST_KEYS = ["id", "filename", "aliases", "source", "names", "stubs", "opening", "template"]
 SHORTEST_TELLING_LINE = 20

@@ -10,7 +10,7 @@ from grader.errors import AuthoringError
 from grader.judge.assignment import Assignment, authoring_error, place_of_check, place_of_function
 from grader.judge.checks import Calls, Case
 from grader.worker import plain_name
-from grader.worker.program import functions
+from grader.worker.loading.program import functions
 
 Signatures = dict[str, list[str]]
 

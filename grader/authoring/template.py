@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from grader.errors import AuthoringError
-from grader.worker.program import functions, is_stub
+from grader.worker.loading.program import functions, is_stub
 
 MARKER = re.compile(r"(\s*)#+\s*(BEGIN SOLUTION|TEMPLATE|END SOLUTION)\s*$")
 NEAR_MARKER = re.compile(

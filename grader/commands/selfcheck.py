@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from grader.cli import guarded, leave
+from grader.cli import briefly, guarded
 from grader.commands.check import show
 from grader.errors import NothingToGrade
 from grader.settings import Settings
@@ -37,7 +37,7 @@ def main(folder: str) -> NoReturn:
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
     parser.add_argument("--views", action="store_true", help=SUPPRESS)  # for the kit's client.py
     args = parser.parse_args()
-    leave(guarded(lambda: _run(args, Path(folder))))
+    briefly(lambda: guarded(lambda: _run(args, Path(folder))))
 
 
 def _run(args: Namespace, folder: Path) -> int:

@@ -34,7 +34,8 @@ def settle(person: Person, choice: Choice, report: Report | None, course: Course
             score = round(report.score - penalty, 4)
         elif not overridden:
             problems.append("In the course file, give days_late or the time it was submitted.")
-        if flags and report.score < report.max_score and not (overridden or decision.accept):
+        is_held = report.is_held or (choice.flag and report.score < report.max_score)
+        if is_held and not (overridden or decision.accept):
             problems.append(
                 "Flagged, so the score is held: in the course file, put accept = true or an override."
             )

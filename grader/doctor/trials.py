@@ -49,12 +49,12 @@ def confined(settings: Settings) -> dict[str, bool]:
     with (
         stage(settings.assignment) as scene,
         Grader(settings) as grader,
-        grader.session(submission) as session,
+        grader.session(submission, bare=True) as session,
     ):
         replies = {}
         for name in PROMISES:
             # A worker in which nothing runs would seem to keep every promise.
-            if session.notes or not any(call(session, "harmless", scene).values):
+            if session.failed_statements or not any(call(session, "harmless", scene).values):
                 raise GraderFault(f"Harmless code does not run in the sandbox {settings.sandbox}.")
             replies[name] = call(session, name, scene)
     return {

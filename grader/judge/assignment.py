@@ -70,7 +70,7 @@ class Assignment:
 
     @cached_property
     def rubric(self) -> str:
-        engine = sorted(path for part in ("judge", "worker") for path in (PACKAGE / part).glob("*.py"))
+        engine = sorted(path for part in ("judge", "worker") for path in (PACKAGE / part).rglob("*.py"))
         files = digest([*engine, self.layout.fixtures / "public.json", self._hidden_path])
         points = [(check.id, check.points) for check in self.checks]
         return hashlib.sha256(f"{files}{self.manifest['source']}{self.title}{points}".encode()).hexdigest()[

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from grader.report import Picture, Status
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 Case = dict[str, Any]
 Cases = Callable[["Generator"], Iterable[Case]]
+Reader = Callable[[Case, Any], Any]
 
 
 class Mistake(NamedTuple):
@@ -28,13 +29,14 @@ class Failure(Exception):
 
     message: str
     mistake: Mistake | None = None
-    status: Status = "failed"
     about: str = ""
-    picture: Picture | None = None
     near: str = ""  # a regular expression for the line to point at, sought from `about` onwards
+    picture: Picture | None = None
+    _: KW_ONLY
+    status: Status = "failed"
     line: int = 0
     printed: str = ""
-    flag: str = ""
+    flag: str = ""  # holds the grade for a person; completes "The code for CHECK ..."
     evidence: tuple[Calls, Case] | None = None  # the comparison that failed, and its extra arguments
 
 
@@ -48,6 +50,7 @@ class Calls:
     probe: str | None = None  # a function of probes.py, which runs beside the student's code
     show: str = ""  # how messages describe a call; may hold {fields} of the case
     random: bool = False  # whether correct answers vary, so that only their shapes are stored
+    read: Reader | None = None  # turns a case, and whatever the probe returned for it, into the value to judge
 
 
 @dataclass(frozen=True)
@@ -86,10 +89,10 @@ def function(name: str, points: float, id: str = "", title: str = "") -> Callabl
 
 
 def calls(
-    about: str, probe: str | None = None, show: str = "", random: bool = False
+    about: str, probe: str | None = None, show: str = "", random: bool = False, read: Reader | None = None
 ) -> Callable[[Cases], Calls]:
     """Declares calls for checks to make. Decorates a generator that yields their arguments as dicts."""
-    return lambda cases: Calls(cases.__name__, cases, about, probe, show, random)
+    return lambda cases: Calls(cases.__name__, cases, about, probe, show, random, read)
 
 
 def check(id: str, points: float) -> Callable[[Callable[[Trial], None]], Check]:

@@ -44,6 +44,9 @@ def conform(value: Any, expected: Any, numbers: list[Any]) -> Any:
     Each array and number of the result is also appended to `numbers`.
     """
     kind = type(expected)
+    if kind is int and type(value) is int and abs(expected) >= 2**53:  # too large to be told apart as floats
+        numbers.append(float(value) * (1 + 1e-15 * (value != expected)))
+        return value
     if kind is np.ndarray or kind in (float, int, bool):
         array = value if type(value) is np.ndarray else _as_array(value)
         if array is not None:
@@ -108,7 +111,14 @@ def flatten(value: Any) -> Any:
 
 
 def tolerance(expected: Any) -> Any:
-    return ABSOLUTE_TOLERANCE + RELATIVE_TOLERANCE * abs(expected)
+    """A whole number gets no more room for being large."""
+    is_whole = type(expected) is int or np.asarray(expected).dtype.kind in "iu"
+    size = abs(1.0 * expected)
+    return ABSOLUTE_TOLERANCE + RELATIVE_TOLERANCE * (np.minimum(size, 100) if is_whole else size)
+
+
+def tolerances(expected: Any) -> Any:
+    return joined([tolerance(leaf) for _, leaf in leaves(expected)])
 
 
 def within(got: Any, expected: Any) -> Any:
@@ -123,7 +133,7 @@ def agree(value: Any, expected: Any) -> bool:
         conform(value, expected, numbers)
     except Mismatch:
         return False
-    return bool(within(joined(numbers), flatten(expected)).all())
+    return bool((abs(joined(numbers) - flatten(expected)) <= tolerances(expected)).all())
 
 
 def difference(value: Any, expected: Any, only_finite: bool = False) -> str:

@@ -12,10 +12,11 @@ import numpy as np
 
 from grader.errors import AuthoringError
 from grader.judge.checks import Case
-from grader.judge.compare import flatten, tolerance
+from grader.judge.compare import flatten, tolerances
 from grader.worker import wire
 
 FORMAT = 1
+TYPED_KEYS = "typed_keys"  # a case set without this entry holds {1: 2} as {"1": 2}
 
 
 def dumps(value: Any, digits: int = 17) -> str:
@@ -68,8 +69,9 @@ def read(path: Path) -> dict[str, Any]:
 class Stored:
     """One Calls under one seed: its cases, the solution's answers, and the seed of the student's generators."""
 
-    def __init__(self, cases: list[Case], answers: list[Any], seed: int) -> None:
+    def __init__(self, cases: list[Case], answers: list[Any], seed: int, has_typed_keys: bool = True) -> None:
         self.cases, self.answers, self.seed = cases, answers, seed
+        self.has_typed_keys = has_typed_keys  # if not, the keys of its dicts were turned into text
         self.requests: dict[str, bytes] = {}  # encoded once, sent for every submission
 
     @cached_property
@@ -78,7 +80,7 @@ class Stored:
 
     @cached_property
     def slack(self) -> list[Any]:
-        return [tolerance(numbers) for numbers in self.numbers]
+        return [tolerances(answer) for answer in self.answers]
 
     def is_right(self, index: int, numbers: Any) -> bool:
         return bool((abs(numbers - self.numbers[index]) <= self.slack[index]).all())
@@ -86,4 +88,12 @@ class Stored:
 
 def case_set(content: dict[str, Any]) -> dict[str, Stored]:
     """The Stored of each Calls, by name, from the content of public.json or hidden.json."""
-    return {key[6:]: Stored(**entry) for key, entry in content.items() if key.startswith("calls:")}
+    entries = {key[6:]: entry for key, entry in content.items() if key.startswith("calls:")}
+    return {name: Stored(**entry, has_typed_keys=TYPED_KEYS in content) for name, entry in entries.items()}
+
+
+def with_text_keys(value: Any) -> Any:
+    """A value as it would stand in a case set without TYPED_KEYS."""
+    if isinstance(value, dict):
+        return {str(key): with_text_keys(item) for key, item in value.items()}
+    return type(value)(map(with_text_keys, value)) if isinstance(value, list | tuple) else value

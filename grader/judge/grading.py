@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -38,12 +37,7 @@ class Grader:
             if assignment is None:
                 _ = self.assignment.hidden, self.assignment.rubric
 
-        gc.disable()  # nearly all that loading makes lives as long as the process does
-        try:
-            self._sandbox: Sandbox | None = open_sandbox(settings, meanwhile=load)
-        finally:
-            gc.freeze()
-            gc.enable()
+        self._sandbox: Sandbox | None = open_sandbox(settings, meanwhile=load)
         self.environment = {"sandbox": self._sandbox.name, **self._sandbox.ready()}
 
     def __enter__(self) -> Grader:
@@ -65,7 +59,7 @@ class Grader:
             return make_report(self.assignment, session, submission, self.environment)
 
     @contextmanager
-    def session(self, submission: Submission) -> Iterator[Session]:
+    def session(self, submission: Submission, bare: bool = False) -> Iterator[Session]:
         """A submission, loaded. After a fault the sandbox is dropped, and the next session opens another."""
         from grader.judge.session import Session
 
@@ -73,7 +67,7 @@ class Grader:
             self._sandbox = self._sandbox or open_sandbox(
                 self.settings._replace(sandbox=self.environment["sandbox"])
             )
-            session = Session(self._sandbox, self.assignment, self._support, submission)
+            session = Session(self._sandbox, self.assignment, self._support, submission, bare)
             self._support = session.support
             try:
                 yield session

@@ -6,7 +6,7 @@ from itertools import chain
 
 from grader.judge.assignment import Assignment, total
 from grader.judge.checks import Check, Failure
-from grader.judge.session import Session
+from grader.judge.session import Remark, Session
 from grader.judge.trial import Trial
 from grader.report import Location, Report, Result
 from grader.submission import Submission
@@ -19,10 +19,8 @@ ONLY_HIDDEN = (
     "It must work for any input."
 )
 OUT_OF_TIME = "This was not judged, because earlier calls used up the submission's time."
-OLD_NUMPY = (
-    "The code uses a one-element array as a number, as in float(a[i]). That works on numpy 1.26 and raises "
-    "from numpy 2.4 on. It was graded as on the older numpy version; .item() works on all."
-)
+UNFINISHED = "The submission used up its time before every check had run, so this score may be too low."
+TRESPASS = "The code reaches into the grader's own code, memory or channel, so this score cannot be trusted."
 
 
 def make_report(
@@ -33,15 +31,19 @@ def make_report(
     )
     trial.call_ahead()
     failed = [check.id for check in assignment.checks if not trial.passed(check.id)]
-    unexplained = Failure(ONLY_HIDDEN) if session.budget_s > 0 else Failure(OUT_OF_TIME, status="timeout")
-    if failed and not trial.explaining:
-        # Only pass or fail crosses over. What the student reads comes from a worker that saw no hidden case.
+    is_unfinished, has_borrowed = session.has_run_out and bool(failed), bool(session.borrowed)
+    if (failed or has_borrowed) and not trial.explaining:
+        # What the student reads comes from a worker that saw no hidden case, and is told only the verdicts.
         session.start_afresh()
-        trial = Trial(assignment, session, assignment.public, explaining=True, decided=trial.decided)
+        trial = Trial(assignment, session, assignment.public, explaining=True, verdicts=trial.verdicts)
+    unexplained = Failure(OUT_OF_TIME, status="timeout") if is_unfinished else Failure(ONLY_HIDDEN)
     failures = {id: trial.failure(id) or unexplained for id in failed}
+    for check in assignment.checks if has_borrowed else ():
+        trial.failure(check.id)
     results = [_result(check, failures.get(check.id), session, submission) for check in assignment.checks]
     flagged = {failure.flag: id for id, failure in reversed(failures.items()) if failure.flag}
-    old_numpy = [OLD_NUMPY] * session.lenient
+    has_errors = any(result.status in ("error", "not_implemented") for result in results)
+    holds = [UNFINISHED] * is_unfinished + [TRESPASS] * session.has_trespassed
     return Report(
         assignment=assignment.id,
         title=assignment.title,
@@ -50,12 +52,23 @@ def make_report(
         submission=submission.name,
         submission_sha256=submission.sha256,
         rubric=assignment.rubric,
-        notes=[*submission.notes, *_notes(session, submission), *old_numpy],
+        notes=[
+            *submission.notes,
+            *_sentences(session.notes + session.failed_statements * has_errors, session, submission),
+            *(f"{spelling} was taken to mean {name}." for name, spelling in session.spellings),
+            *(
+                f"The code uses {what}, which numpy {environment['numpy']} lacks. It was graded as on a version "
+                "that has it."
+                for what in session.borrowed
+            ),
+        ],
         flags=[
             *submission.flags,
             *(f"The code for {id} {flag}." for flag, id in flagged.items()),
-            *old_numpy,
+            *_sentences(session.doubts if failed else [], session, submission),
+            *holds,
         ],
+        provisional=bool(holds),
         checks=results,
         **environment,
     )
@@ -109,11 +122,11 @@ def _locate(line: int, session: Session, submission: Submission) -> Location | N
     )
 
 
-def _notes(session: Session, submission: Submission) -> list[str]:
-    notes = []
-    for line, text in sorted(set(session.notes))[:MAX_NOTES]:
+def _sentences(remarks: list[Remark], session: Session, submission: Submission) -> list[str]:
+    sentences = []
+    for line, text in sorted(set(remarks))[:MAX_NOTES]:
         location = _locate(line, session, submission)
-        notes.append(f"{location.label.capitalize() if location else 'A line'} {text.replace('..', '.')}")
-    if len(session.notes) > MAX_NOTES:
-        notes.append(f"{len(session.notes) - MAX_NOTES} more lines had such problems.")
-    return notes + [f"{spelling} was taken to mean {name}." for name, spelling in session.spellings]
+        sentences.append(f"{location.label.capitalize() if location else 'A line'} {text.replace('..', '.')}")
+    if len(remarks) > MAX_NOTES:
+        sentences.append(f"{len(remarks) - MAX_NOTES} more lines had such problems.")
+    return sentences

@@ -6,44 +6,35 @@ from typing import NamedTuple
 
 from grader.report import Status
 from grader.sandbox import Stopped
-from grader.worker import FILENAME, TOO_LARGE
+from grader.worker import ENDLESS, FILENAME, TOO_LARGE, TRESPASS_EXIT_CODE
 
-LOOP = re.compile(r"\b(while|for|range)\b")
+MAX_DEPTH = 20
 FRAME = re.compile(rf'File "{FILENAME}", line (\d{{1,9}}) in (\S+)')
 
 
 class Stop(NamedTuple):
     status: Status
     text: str  # completes a sentence that starts with the call
-    line: int
-    hung_lines: range
+    stack: list[int]  # the student's lines that it was on, outermost first
 
 
-def explain(stopped: Stopped, source: list[str]) -> Stop:
-    stack = [line for line in _steady_lines(stopped.stacks) if line <= len(source)] or [0]
-    line = stack[-1]
-    if stopped.cause in ("busy", "idle"):
-        block = _enclosing(source, line)
-        if not any(
-            LOOP.search(source[number - 1]) for number in block
-        ):  # then a caller's loop may be to blame
-            outer = (_enclosing(source, caller) for caller in reversed(stack))
-            block = next((b for b in outer if b and source[b.start - 1].lstrip().startswith("while")), block)
-        if block and source[block.start - 1].lstrip().startswith("while"):
-            line = block.start
-        doing = (
-            "Is there an endless loop?" if stopped.cause == "busy" else "It sleeps or waits for something."
-        )
-        return Stop("timeout", f"did not finish within the time limit. {doing}", line, block)
+def explain(stopped: Stopped) -> Stop:
+    stack = _steady_lines(stopped.stacks)[-MAX_DEPTH:]
+    if stopped.cause == "busy":
+        return Stop("timeout", ENDLESS, stack)
+    if stopped.cause == "idle":
+        return Stop("timeout", "did not finish within the time limit. It waits for something.", stack)
     if stopped.cause == "oversized":
         text = TOO_LARGE
     elif stopped.cause == "garbled":
         text = "wrote to the grader's channel instead of returning a value"
+    elif stopped.exit_code == TRESPASS_EXIT_CODE:
+        text = "reached into the grader's own code or memory, which is not allowed"
     elif stopped.exit_code == -signal.SIGSEGV:
         text = "crashed Python with a segmentation fault"
     else:
         text = f"crashed or exited Python (exit code {stopped.exit_code})"
-    return Stop("error", text, line, range(0))
+    return Stop("error", text, stack)
 
 
 def _steady_lines(dumps: str) -> list[int]:
@@ -60,21 +51,3 @@ def _steady_lines(dumps: str) -> list[int]:
         if len(set(frames)) > 1:
             break
     return lines
-
-
-def _enclosing(source: list[str], line: int) -> range:
-    """The lines of the innermost `while` or `def` around a line, found by indentation."""
-
-    def indent(number: int) -> int:
-        text = source[number - 1].expandtabs()
-        code = text.lstrip()
-        return len(text) - len(code) if code[:1] not in ("", "#") else 10**6
-
-    depth = 10**6
-    for start in range(line, 0, -1):
-        if indent(start) < depth:
-            depth = indent(start)
-            if re.match(r"\s*(while|def)\b", source[start - 1]):
-                after = (number for number in range(line + 1, len(source) + 1) if indent(number) <= depth)
-                return range(start, next(after, len(source) + 1))
-    return range(line, line + 1) if line else range(0)

@@ -15,7 +15,7 @@ from grader.judge.assignment import Assignment
 from grader.judge.checks import Calls, Case, Failure, Mistake
 from grader.judge.compare import Mismatch, conform, difference, joined
 from grader.judge.display import show
-from grader.judge.fixtures import Stored
+from grader.judge.fixtures import Stored, with_text_keys
 from grader.judge.session import Problem, Reply, Session
 from grader.worker import plain_name, wire
 
@@ -53,11 +53,28 @@ def _failure(calls: Calls, case: Case, clause: str, printed: str, mistake: Mista
     return Failure(message, mistake, about=calls.about, printed=printed)
 
 
-def _observation(calls: Calls, stored: Stored, index: int, claim: Any, printed: str) -> Observation:
+def value_of(calls: Calls, stored: Stored, index: int, claim: Any, extra: Case) -> Any:
+    """What is judged of a worker's answer. May raise Mismatch."""
+    claim = claim if stored.has_typed_keys else with_text_keys(claim)
+    with np.errstate(all="ignore"):
+        return calls.read({**stored.cases[index], **extra}, claim) if calls.read else claim
+
+
+def readable_value(calls: Calls, stored: Stored, index: int, claim: Any, extra: Case) -> Any:
+    """As `value_of`, with None for an answer that is missing or cannot be read."""
+    try:
+        return None if claim is None else value_of(calls, stored, index, claim, extra)
+    except Mismatch:
+        return None
+
+
+def _observation(
+    calls: Calls, stored: Stored, index: int, claim: Any, printed: str, extra: Case
+) -> Observation:
     case, expected = stored.cases[index], stored.answers[index]
     numbers: list[Any] = []
     try:
-        value = conform(claim, expected, numbers)
+        value = conform(value_of(calls, stored, index, claim, extra), expected, numbers)
     except Mismatch as mismatch:
         raise _failure(calls, case, f"{mismatch}.", printed, diagnose.by_form(mismatch)) from None
     seen = Observation(calls, index, case, value, expected, joined(numbers), printed)
@@ -92,10 +109,10 @@ class Trial:
         session: Session,
         cases: dict[str, Stored],
         explaining: bool,
-        decided: dict[str, bool] | None = None,
+        verdicts: dict[str, bool] | None = None,
     ) -> None:
         self.explaining = explaining  # whether the student will read this trial's messages
-        self.decided = decided or {}
+        self.verdicts = verdicts or {}  # by check id
         self._assignment, self._session, self._cases = assignment, session, cases
         self.made: list[list[Any]] = []  # the name, cases and extra arguments of each set of calls
         self._outcomes: dict[object, tuple[Any, Failure | None]] = {}
@@ -132,16 +149,17 @@ class Trial:
         raise replace(failure, evidence=(calls, extra))
 
     def matches(self, calls: Calls, where: Where = None, **extra: Any) -> bool:
-        """Whether `match` would pass. Like a check's verdict, this is decided once, on the hidden cases."""
-        _, key = self._select(calls, where, extra)
-        if key not in self.decided:
-            stored = self._cases[calls.name]
+        """Whether `match` would pass."""
+        stored = self._cases[calls.name]
+
+        def decide() -> bool:
             try:
                 observations = self.observe(calls, where, **extra)
-                self.decided[key] = all(stored.is_right(seen.index, seen.numbers) for seen in observations)
             except Failure:
-                self.decided[key] = False
-        return self.decided[key]
+                return False
+            return all(stored.is_right(seen.index, seen.numbers) for seen in observations)
+
+        return self._remembered(("matches", self._select(calls, where, extra)[1]), decide)
 
     def stored(self, calls: Calls) -> list[tuple[Case, Any]]:
         """Each case with the solution's answer."""
@@ -153,9 +171,9 @@ class Trial:
         return self._remembered(helper, lambda: helper(self))
 
     def passed(self, check_id: str) -> bool:
-        if check_id not in self.decided:
-            self.decided[check_id] = self.failure(check_id) is None
-        return self.decided[check_id]
+        if check_id not in self.verdicts:
+            self.verdicts[check_id] = self.failure(check_id) is None
+        return self.verdicts[check_id]
 
     def require(self, check_id: str, why: str = "") -> None:
         """Blocks this check unless the other passed."""
@@ -224,9 +242,10 @@ class Trial:
             if reply.problem:
                 raise self._problem(calls, stored.cases[indices[len(reply.values)]], reply, reply.problem)
             answered = zip(indices, reply.values, reply.printed, strict=True)
-            return [_observation(calls, stored, *answer) for answer in answered]
+            return [_observation(calls, stored, *answer, extra) for answer in answered]
         except Failure as failure:
-            values = dict(zip(indices, [*reply.values, None], strict=False))
+            claims = zip(indices, [*reply.values, None], strict=False) if self.explaining else ()
+            values = {index: readable_value(calls, stored, index, claim, extra) for index, claim in claims}
             mistake = self._lookalike(calls, values) or failure.mistake
             raise replace(failure, mistake=mistake, evidence=(calls, extra)) from None
 

@@ -15,6 +15,9 @@ PLAIN = {
 
 
 def graded(report: Report) -> dict[str, Any]:
+    if report.provisional:  # Gradescope can hold a grade only by having none
+        held = "There is no score until your instructor has looked at this; tell them."
+        return _results("\n".join([*report.flags, held]), report.flags)
     summary = [
         f"Graded {one_line(report.submission)}. {tally(report)}",
         *(text for _, text in notices(report)),

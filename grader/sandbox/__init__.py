@@ -1,7 +1,7 @@
 """Where workers run: one small interface, and the choice among its implementations."""
 
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Protocol
 
 from grader.errors import GraderFault
@@ -23,11 +23,8 @@ class Stopped(Exception):
 
 
 class Worker(Protocol):
-    def ask(self, request: bytes, limit_s: float, hung_lines: Collection[int] = ()) -> tuple[bytes, float]:
-        """The reply and the time that it took, or Stopped.
-
-        A call that is found on one of `hung_lines` is cut short, so that one hang is paid for once.
-        """
+    def ask(self, request: bytes, limit_s: float) -> tuple[bytes, float]:
+        """The reply and the time that it took, or Stopped."""
 
     def close(self) -> None: ...
 

@@ -3,7 +3,7 @@
 import contextlib
 import struct
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import docker
@@ -142,9 +142,9 @@ class DockerWorker:
         self._sandbox = sandbox
         self._is_open = True
 
-    def ask(self, request: bytes, limit_s: float, hung_lines: Collection[int] = ()) -> tuple[bytes, float]:
+    def ask(self, request: bytes, limit_s: float) -> tuple[bytes, float]:
         try:
-            self._sandbox.tell(["ask", limit_s, list(hung_lines)], request)
+            self._sandbox.tell(["ask", limit_s], request)
             (kind, *details), reply = self._sandbox.hear()
         except BaseException:
             self._sandbox.close()  # or the reply that is still to come would answer the next request

@@ -3,23 +3,19 @@
 import contextlib
 import json
 import os
-import re
 import select
 import signal
 import socket
 import subprocess
 import time
-from collections.abc import Collection
 
 from grader.errors import GraderFault
 from grader.sandbox import Stopped, Unavailable, interpreter
 from grader.settings import Settings
-from grader.worker import FILENAME, HEADER, MAX_REPLY_BYTES
+from grader.worker import HEADER, MAX_REPLY_BYTES
 
 TICK_S = 0.005
-FUSE_S = 0.01  # what a call may use before it is looked for on lines that have hung before
 STACK_SAMPLES = 4
-STUDENT_LINE = re.compile(rf'"{FILENAME}", line (\d{{1,9}})'.encode())
 
 
 class ForkedSandbox:
@@ -69,7 +65,7 @@ class ForkedWorker:
         self._exit_code: int | None = None
         self._used_s = 0.0
 
-    def ask(self, request: bytes, limit_s: float, hung_lines: Collection[int] = ()) -> tuple[bytes, float]:
+    def ask(self, request: bytes, limit_s: float) -> tuple[bytes, float]:
         serial = int.from_bytes(os.urandom(8), "little")
         unsent = memoryview(HEADER.pack(serial, len(request), limit_s) + request)
         received = bytearray()
@@ -102,10 +98,9 @@ class ForkedWorker:
                 tick = time.monotonic()
                 # Waiting for a core costs nothing, so a loaded machine gives the same verdict.
                 idle_s += TICK_S if self._is_asleep() else 0
-                spent_s = busy_s + idle_s
-                if spent_s > limit_s or (hung_lines and spent_s > FUSE_S and self._is_on(hung_lines)):
+                if busy_s + idle_s > limit_s:
                     cause = "idle" if idle_s > busy_s else "busy"
-                    self._sample_stacks(STACK_SAMPLES if spent_s > limit_s else 1)
+                    self._sample_stacks()
         exit_code = self._end()
         raise Stopped(cause, exit_code, self._dumps.decode(errors="replace"), busy_s + idle_s)
 
@@ -126,16 +121,10 @@ class ForkedWorker:
             self._dumps = (self._dumps + self._stacks.recv(2**16))[-(2**16) :]
         return self._dumps
 
-    def _is_on(self, lines: Collection[int]) -> bool:
-        """Looks at the stack that the last tick asked for, and asks for another."""
-        found = any(int(line) in lines for line in STUDENT_LINE.findall(self._read_stacks()))
-        os.kill(self._pid, signal.SIGUSR1)
-        return found
-
-    def _sample_stacks(self, count: int) -> None:
+    def _sample_stacks(self) -> None:
         """Several samples tell the function that loops from those that it calls."""
         for _ in range(100):
-            if self._read_stacks().count(b"Stack (") > count:
+            if self._read_stacks().count(b"Stack (") > STACK_SAMPLES:
                 return
             os.kill(self._pid, signal.SIGUSR1)
             time.sleep(0.001)

@@ -22,7 +22,7 @@ REPOSITORY = "grader-worker"
 FOLDER = "/opt/grader-worker"
 PACKAGE = Path(__file__).parent.parent
 SOURCES = [
-    *("__init__.py", "errors.py", "settings.py", "worker/*.py"),
+    *("__init__.py", "errors.py", "settings.py", "worker/**/*.py"),
     *(f"sandbox/{name}.py" for name in ("__init__", "forked", "interpreter", "relay")),
 ]
 INSTALL = """

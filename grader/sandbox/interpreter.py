@@ -25,6 +25,8 @@ sys.path += config["path"]
 sys.modules["_worker"] = package = types.ModuleType("_worker")
 package.__path__ = [config["folder"]]
 exec(open(config["folder"] + "/__init__.py", "rb").read(), vars(package))
+from _worker import scratch_files
+scratch_files.install()
 from _worker.main import main
 main(config)
 """

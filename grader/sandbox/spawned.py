@@ -4,7 +4,6 @@ import contextlib
 import json
 import subprocess
 import time
-from collections.abc import Collection
 
 from grader.sandbox import Stopped, Unavailable, interpreter
 from grader.settings import Settings
@@ -58,10 +57,10 @@ class SpawnedWorker:
             raise Unavailable(interpreter.last_words(self._process))
         return dict(json.loads(greeting))
 
-    def ask(self, request: bytes, limit_s: float, hung_lines: Collection[int] = ()) -> tuple[bytes, float]:
+    def ask(self, request: bytes, limit_s: float) -> tuple[bytes, float]:
         """The worker's own watchdog ends a call that runs too long."""
         self._serial += 1
-        wall_limit_s = SHORTEST_LIMIT_S if hung_lines else max(SHORTEST_LIMIT_S, limit_s * SLACK)
+        wall_limit_s = max(SHORTEST_LIMIT_S, limit_s * SLACK)
         started = time.monotonic()
         with contextlib.suppress(OSError):
             self._requests.write(HEADER.pack(self._serial, len(request), wall_limit_s) + request)

@@ -137,7 +137,7 @@ class GradingPool:
             self._store(attempt, report)
 
     def _store(self, attempt: sqlite3.Row, report: Report) -> None:
-        held = bool(report.flags) and report.score < report.max_score and not attempt["trial"]
+        held = report.is_held and not attempt["trial"]
         with self._database.transaction():
             self._database.run("INSERT INTO reports VALUES (?, ?)", attempt["number"], report.to_json())
             self._database.run(

@@ -11,12 +11,15 @@ HEADER = struct.Struct("<QIf")
 
 # Student code is compiled under this file name, which is how its frames are told from ours.
 FILENAME = "<submission>"
+PROBES_FILENAME = "probes.py"
+TEMPLATE_FILENAME = "<template>"
 
 MAX_REPLY_BYTES = 4 * 2**20
 MAX_MEMORY_BYTES = 512 * 2**20  # on top of what Python and numpy take
 MAX_PRINTED_CHARS = 1000
-MAX_SLEEP_S = 3.0
+TRESPASS_EXIT_CODE = 77
 TOO_LARGE = "returned a value that is far too large"
+ENDLESS = "did not finish within the time limit. Is there an endless loop?"
 
 
 def plain_name(name: str) -> str:

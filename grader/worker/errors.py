@@ -1,26 +1,45 @@
-"""Turns an exception from student code into plain data: a status, a clause and the student's line."""
+"""Turns an exception from a call into plain data: a status, a clause, the student's line, and any doubt."""
 
+import re
 import traceback
 
-from . import FILENAME, MAX_MEMORY_BYTES, MAX_SLEEP_S, TOO_LARGE
-from .old_numpy import version_cause
+from . import ENDLESS, FILENAME, MAX_MEMORY_BYTES, PROBES_FILENAME, TEMPLATE_FILENAME, TOO_LARGE
+from .loading.effects import ANY
+from .loading.loops import Endless
+from .numpy_versions import version_cause
 from .student import Missing, Student
-from .surroundings import Overslept
 from .wire import WireError
+
+# What Python says when a probe meets a signature or a result that the handout does not describe.
+BROKEN_INTERFACE = re.compile(r"\(\) (takes|missing|got) |unpack|NoneType|object is not (callable|iterable|subscr)")
 
 
 def describe(error: BaseException, student: Student) -> tuple[str, str, int, str]:
-    """Status, a clause that follows the call's description, line, and any cause that is not the student's."""
-    frames = traceback.walk_tb(error.__traceback__)
-    lines = [line or 0 for frame, line in frames if frame.f_code.co_filename == FILENAME]
-    if isinstance(error, NameError) and error.name in student.unbound:
-        name, error = error.name, student.unbound[error.name]
-        status, text, flag = _classify(error)
-        if not flag:
-            text = f"uses {name}, but the top-level code that sets it {text}"
+    """Status, a clause that follows the call's description, line, and any cause that may not be the student's."""
+    frames = [(frame.f_code.co_filename, line or 0) for frame, line in traceback.walk_tb(error.__traceback__)]
+    lines = [line for path, line in frames if path == FILENAME]
+    name = error.name if isinstance(error, NameError) else None
+    if name in student.unbound:
+        status, text, flag = _classify(student.unbound[name])
+        text = text if flag else f"uses {name}, but the top-level code that sets it {text}"
     else:
         status, text, flag = _classify(error)
+        if name and ANY in student.unbound and (flag := _classify(student.unbound[ANY])[2]):
+            text = f"{text}. It may be that it {flag}"
+        elif text.startswith("raised") and _is_ours(error, [path for path, _ in frames]):
+            text = flag = f"could not be judged, because the assignment's own code {text}"
     return status, text, lines[-1] if lines else 0, flag
+
+
+def _is_ours(error: BaseException, paths: list[str]) -> bool:
+    """Whether a probe or a stand-in broke for a reason other than what student code gave it."""
+    paths = [path for path in paths if path in (FILENAME, PROBES_FILENAME, TEMPLATE_FILENAME)]
+    if not paths or paths[-1] == FILENAME:
+        return False
+    is_students = type(getattr(error, "obj", None)).__module__ == "submission"
+    if FILENAME in paths:  # student code called ours, most likely with something wrong
+        return isinstance(error, NameError) or is_students
+    return not is_students and not BROKEN_INTERFACE.search(str(error))
 
 
 def _classify(error: BaseException) -> tuple[str, str, str]:
@@ -28,10 +47,11 @@ def _classify(error: BaseException) -> tuple[str, str, str]:
         return "not_implemented", f"needs {error}, which the file does not define", ""
     if isinstance(error, NotImplementedError):
         return "not_implemented", "", ""
-    if isinstance(error, Overslept):
-        return "timeout", f"sleeps for more than {MAX_SLEEP_S:g} seconds", ""
-    if isinstance(error, ModuleNotFoundError):
-        text = f"needs the package {error.name}, which is not available in grading"
+    if isinstance(error, Endless):
+        return "timeout", ENDLESS, ""
+    if isinstance(error, ModuleNotFoundError | FileNotFoundError):
+        lacking = f"package {error.name}" if isinstance(error, ImportError) else f"file {_file_name(error)}"
+        text = f"needs the {lacking}, which is not available in grading"
         return "error", text, text
     try:
         detail, version = str(error).strip()[:300], version_cause(error)
@@ -51,3 +71,7 @@ def _classify(error: BaseException) -> tuple[str, str, str]:
     }
     known = (text for kind, text in texts.items() if isinstance(error, kind))
     return "error", next(known, f"raised {type(error).__name__}: {detail}".removesuffix(": ")), ""
+
+
+def _file_name(error: FileNotFoundError) -> str:
+    return re.split(r"[/\\]", str(error.filename or error).removesuffix(" not found."))[-1]

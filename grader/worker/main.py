@@ -14,15 +14,15 @@ from typing import Any
 import numpy as np
 import numpy.random
 
-from . import MAX_MEMORY_BYTES, old_numpy, surroundings
+from . import MAX_MEMORY_BYTES, environment, tripwires
 from .serve import serve
 
 _exit = os._exit
 
 
 def main(config: dict[str, Any]) -> None:
-    surroundings.install()
-    old_numpy.allow_one_element_numbers()
+    environment.install()
+    tripwires.lay()
     for package in config["allow"]:
         try:
             importlib.import_module(package)
@@ -50,7 +50,7 @@ def _serve_alone(config: dict[str, Any], greeting: bytes) -> None:
     faulthandler.enable(stacks, all_threads=False)
     os.write(replies, greeting + b"\n")
     with open(requests, "rb") as stream:
-        serve(stream, replies, config["allow"], watchdog=stacks)
+        serve(stream, replies, stacks, config["allow"], has_watchdog=True)
 
 
 def _fork_on_request(config: dict[str, Any], greeting: bytes) -> None:
@@ -68,6 +68,7 @@ def _fork_on_request(config: dict[str, Any], greeting: bytes) -> None:
     with open("/proc/self/statm") as sizes:
         memory = int(sizes.read().split()[0]) * resource.getpagesize() + MAX_MEMORY_BYTES
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    signal.signal(signal.SIGUSR1, signal.SIG_IGN)  # a slow fork may be asked for its stack before it can answer
     control = socket.socket(fileno=0)
     control.send(greeting)
     while True:
@@ -92,7 +93,7 @@ def _fork_on_request(config: dict[str, Any], greeting: bytes) -> None:
                 if confinement:
                     confinement.apply()
                 with open(channel, "rb") as stream:
-                    serve(stream, channel, config["allow"])
+                    serve(stream, channel, stacks, config["allow"])
             except BaseException as error:
                 os.write(stacks, f"{type(error).__name__}: {error}".encode(errors="replace"))
             finally:

@@ -3,77 +3,79 @@
 import faulthandler
 import marshal
 import os
-from contextlib import suppress
-from types import ModuleType
+import sys
 from typing import Any, BinaryIO
 
-import numpy as np
-
-from . import HEADER, MAX_PRINTED_CHARS, plain_name, surroundings, wire
+from . import (
+    HEADER,
+    PROBES_FILENAME,
+    TEMPLATE_FILENAME,
+    environment,
+    numpy_versions,
+    plain_name,
+    refusals,
+    scratch_files,
+    tripwires,
+    wire,
+)
 from .errors import describe
-from .old_numpy import OneElement
-from .program import Step, member_by_member, prepare
+from .loading import running
+from .loading.needs import Interface
+from .loading.program import Step, interface, prepare
 from .student import Student
-
-DATA = (int, float, str, list, tuple, dict, np.ndarray, np.generic)
 
 
 class Server:
     """Each public method is a request. Compiled code travels as the attachment, which the judge only holds."""
 
-    def __init__(self, allowed: list[str]) -> None:
-        self.allowed = allowed
+    def __init__(self, allowed: list[str], stacks: int) -> None:
+        self.allowed, self.stacks = allowed, stacks
         self.attachment = b""
         # Student code may be holding all the memory, so that the next call needs a new worker.
         self.is_spent = False
 
-    def compile_support(self, template: str, probes: str) -> bytes:
-        code = compile(template, "<template>", "exec"), compile(probes, "probes.py", "exec")
-        return wire.encode({}, marshal.dumps(code))
+    def compile_support(self, template: str, probes: str, called: list[str], aliases: Any) -> bytes:
+        code = compile(template, TEMPLATE_FILENAME, "exec"), compile(probes, PROBES_FILENAME, "exec")
+        return wire.encode({}, marshal.dumps((*code, tuple(interface(template, probes, called, aliases)))))
 
-    def compile_submission(self, text: str, cells: list[int], stubs: list[str]) -> bytes:
+    def compile_submission(self, text: str, cells: list[int], hangs: list[list[int]], bare: bool) -> bytes:
+        wanted = None if bare else Interface(*marshal.loads(self.attachment)[2])
         try:
-            program = prepare(text, cells, stubs)
+            program = prepare(text, cells, wanted, hangs)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return wire.encode(None)
-        outline = {
-            "steps": [[step.line, step.role] for step in program.steps],
-            "notes": program.notes,
-            "lines": program.lines,
-        }
+        outline = {**program._asdict(), "steps": [step[:2] for step in program.steps]}
         return wire.encode(outline, marshal.dumps([tuple(step) for step in program.steps]))
 
-    def begin(self, support_size: int, aliases: dict[str, list[str]]) -> bytes:
-        template, probes = marshal.loads(self.attachment[:support_size])
+    def begin(self, support_size: int, aliases: dict[str, list[str]], bare: bool) -> bytes:
+        """`bare` leaves nothing between the code and the sandbox, for trying the sandbox itself."""
+        template, probes, _ = marshal.loads(self.attachment[:support_size])
         self.steps = [Step(*step) for step in marshal.loads(self.attachment[support_size:])]
-        self.student = Student(template, aliases, self.allowed)
+        self.student = student = Student(template, aliases, self.allowed)
         self.probes: dict[str, Any] = {"__name__": "probes"}
         exec(probes, self.probes)
+        self.is_bare = bare
+        if not bare:
+            scratch_files.keep()
+            tripwires.arm(self.stacks, [self.probes, vars(student.given)], refusals.handlers(self.allowed))
+            sys.modules["__main__"] = student.module
         return wire.encode({})
 
     def run(self, steps: list[int]) -> bytes:
         """Runs top-level statements, and lists those that went wrong."""
         problems = []
-        surroundings.reset(steps[0])
-        printed = surroundings.start_call()
+        environment.reset(steps[0])
+        environment.start_call()
         self.student.spellings.clear()
         names = vars(self.student.module)
         for step in (self.steps[index] for index in steps):
-            before = {name: names.get(name, self.student.builtins.get(name)) for name in step.guards}
-            try:
-                exec(step.code, names)
-            except BaseException as error:
-                problems.append([step.line, describe(error, self.student)[1] or "is not implemented"])
-                cause = self.student.unbound.get(error.name or "") if isinstance(error, NameError) else None
-                self.student.unbound.update(dict.fromkeys(step.binds, cause or error))
-                if step.source:
-                    with suppress(BaseException):
-                        exec(member_by_member(step), names)
-            for name, old in before.items():
-                if (callable(old) or isinstance(old, ModuleType)) and isinstance(names.get(name), DATA):
-                    names[name] = old
-        if len(printed.text) >= MAX_PRINTED_CHARS:
-            problems.append([step.line, "prints a lot, which was not kept"])
+            if error := running.run(step, names, self.student.unbound):
+                _, text, _, flag = describe(error, self.student)
+                # A name that stays unset is noticed when it is used, and blamed on its cause then.
+                is_noticed = step.is_quick or (step.binds and names.keys().isdisjoint(step.binds))
+                problems.append([step.line, text or "is not implemented", bool(flag and not is_noticed)])
+        if not self.is_bare:
+            scratch_files.keep()
         return wire.encode(problems)
 
     def spellings(self, names: list[str]) -> bytes:
@@ -94,10 +96,9 @@ class Server:
         """Calls a probe or a student's function on each case, up to the first that raises."""
         values, texts, problems = [], [], []
         packer = wire.Packer()
-        OneElement.was_used = False
-        surroundings.reset(seed)
+        environment.reset(seed)
         for case in cases:
-            printed = surroundings.start_call()
+            printed = environment.start_call()
             try:
                 if probe:
                     value = self.probes[target](self.student, **case)
@@ -110,7 +111,7 @@ class Server:
                 break
             finally:
                 texts.append(printed.text)
-        return packer.message([values, texts, problems, OneElement.was_used])
+        return packer.message([values, texts, problems, sorted(numpy_versions.used)])
 
     def call_several(self, sizes: list[int]) -> bytes:
         """Answers the `call` requests that are joined in the attachment."""
@@ -119,17 +120,18 @@ class Server:
         return wire.encode([len(reply) for reply in replies], b"".join(replies))
 
 
-def serve(requests: BinaryIO, replies: int, allowed: list[str], watchdog: int | None = None) -> None:
-    """With `watchdog`, a call that passes its limit writes its stack to that descriptor and ends the process."""
-    server = Server(allowed)
+def serve(requests: BinaryIO, replies: int, stacks: int, allowed: list[str], has_watchdog: bool = False) -> None:
+    """With a watchdog, a call that passes its limit writes its stack to `stacks` and ends the process."""
+    server = Server(allowed, stacks)
     write = os.write
     while not server.is_spent and (header := requests.read(HEADER.size)):
         serial, size, limit_s = HEADER.unpack(header)
         (action, arguments), server.attachment = wire.decode(requests.read(size))
-        if watchdog is not None:
-            faulthandler.dump_traceback_later(limit_s, file=watchdog, exit=True)
+        if has_watchdog:
+            faulthandler.dump_traceback_later(limit_s, file=stacks, exit=True)
         reply = getattr(server, action)(**arguments)
-        if watchdog is not None:
+        tripwires.check_builtins()
+        if has_watchdog:
             faulthandler.cancel_dump_traceback_later()
         unsent = memoryview(HEADER.pack(serial, len(reply), 0) + reply)
         while unsent:

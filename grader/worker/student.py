@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from types import CodeType, ModuleType
 from typing import Any
 
-from . import plain_name, surroundings
+from . import plain_name, environment
 
 
 class Missing(Exception):
@@ -32,7 +32,7 @@ class Student:
         # The template's definitions stand behind the student's, so that a deleted class does not
         # break the default arguments and comparisons that mention it.
         behind = {k: v for k, v in vars(self.given).items() if getattr(v, "__module__", "") == "template"}
-        self.builtins = {**behind, **surroundings.student_builtins(allowed)}
+        self.builtins = {**behind, **environment.student_builtins(allowed)}
         self.module = sys.modules["submission"] = ModuleType("submission")
         vars(self.module).update(__builtins__=self.builtins, __file__="submission.py")
         self.aliases = aliases
@@ -92,4 +92,4 @@ class Student:
             else:
                 setattr(owner, name, before)
 
-    reseed = staticmethod(surroundings.reseed)
+    reseed = staticmethod(environment.reseed)

@@ -15,6 +15,8 @@ import numpy as np
 DTYPES: dict[str, np.dtype[Any]] = {"f": np.dtype("<f8"), "i": np.dtype("<i8"), "b": np.dtype("?")}
 MAX_DIMENSIONS = 8
 MAX_ITEMS = 2**19
+MAX_BITS = 1000  # of an integer, so that it fits a float
+TAGS = ("$", "(", "{", "?")  # a dict with one of these as its only key stands for something else
 
 
 class WireError(ValueError):
@@ -43,14 +45,16 @@ class Outliner:
         kind = type(value)
         if kind is np.ndarray:
             return self.array(value)
-        if value is None or kind in (float, str, bool) or (kind is int and abs(value) < 2**63):
+        if value is None or kind in (float, str, bool) or (kind is int and value.bit_length() <= MAX_BITS):
             return value
         if isinstance(value, list):
             return list(map(self, value))
         if isinstance(value, tuple):
             return {"(": list(map(self, value))}
         if isinstance(value, dict):
-            return {str(key): self(item) for key, item in value.items()}
+            if all(type(key) is str and key not in TAGS for key in value):
+                return {key: self(item) for key, item in value.items()}
+            return {"{": [[self(key), self(item)] for key, item in value.items()]}
         if isinstance(value, np.ndarray | np.generic):
             return self.array(np.asarray(value))
         if isinstance(value, Iterator):
@@ -80,6 +84,8 @@ def restore(text: str | bytes, fetch: Callable[[Any], Any]) -> Any:
                 return fetch(item["$"])
             if "(" in item:
                 return tuple(item["("])
+            if "{" in item:
+                return dict(item["{"])
             if "?" in item:
                 return Opaque(item["?"])
         return item

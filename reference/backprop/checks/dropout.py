@@ -72,7 +72,7 @@ def forward(trial):
             hint = "Dropout shows in feedforward but not in training, which has a forward pass of its own."
             raise Failure(f"{message}.", Mistake("dropout-not-in-training", hint), about="Network.backprop")
         raise Failure(
-            f"{message}: dropout is not implemented yet.", None, "not_implemented", "Network.backprop"
+            f"{message}: dropout is not implemented yet.", about="Network.backprop", status="not_implemented"
         )
     if not is_readable(evidence):
         raise trial.blocked("network.training", "masks are read from a training step")

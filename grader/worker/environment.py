@@ -10,21 +10,18 @@ import random
 import sys
 import time
 import warnings
-from typing import Any
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any, NoReturn
 
 import numpy as np
 
-from . import MAX_PRINTED_CHARS, MAX_SLEEP_S
+from . import MAX_PRINTED_CHARS, numpy_versions, scratch_files
+from .loading import loops, program, statements
 
 _entropy = random.Random()
-
-
-class AbsentPackage(ModuleNotFoundError):
-    """An import of a package that grading does not offer."""
-
-
-class Overslept(BaseException):
-    """The call asked to sleep for longer than it may."""
+_numpy: list[ModuleType] = []
+_slept_s = 0.0
 
 
 class Printed(io.TextIOBase):
@@ -48,26 +45,27 @@ class Printed(io.TextIOBase):
         """Accepts what a real stream would."""
 
 
-class Sleep:
-    """Stands in for `time.sleep`: counts the time without waiting for it."""
-
-    total_s = 0.0
-
-    def __call__(self, seconds: float) -> None:
-        self.total_s += seconds
-        if self.total_s > MAX_SLEEP_S:
-            raise Overslept
+def _sleep(seconds: float) -> None:
+    """Moves the clocks on without waiting."""
+    global _slept_s
+    _slept_s += seconds
 
 
-_sleep = Sleep()
+def _after_sleep(clock: Callable[[], Any], unit: float) -> Any:
+    return staticmethod(lambda: (now := clock()) + type(now)(_slept_s * unit))
 
 
 def install() -> None:
     """Once per interpreter, before any student code."""
     sys.dont_write_bytecode = True
     np.set_printoptions(threshold=60)  # formatting whole weight matrices would eat a call's time
+    _numpy.extend(numpy_versions.restore_other_versions())
     time.sleep = _sleep  # type: ignore[assignment]
+    for name in ("time", "monotonic", "perf_counter"):
+        for suffix, unit in [("", 1), ("_ns", 1e9)]:
+            setattr(time, name + suffix, _after_sleep(getattr(time, name + suffix), unit))
     os._exit = sys.exit  # type: ignore[assignment]
+    sys.breakpointhook = lambda *_, **__: input()
     # Generators made without a seed (random.Random(), SystemRandom, default_rng()) draw it from _entropy.
     random._urandom = _entropy.randbytes  # type: ignore[attr-defined]
     seed = random.Random.seed
@@ -95,7 +93,7 @@ def reset(seed: int) -> None:
 
 
 def start_call() -> Printed:
-    _sleep.total_s = 0
+    scratch_files.forget()
     sys.stdout = sys.stderr = printed = Printed()
     return printed
 
@@ -103,17 +101,24 @@ def start_call() -> Printed:
 def student_builtins(allowed: list[str]) -> dict[str, Any]:
     """Imports are limited here as well as by the sandbox, so that a student's own machine agrees with it."""
 
-    def guarded_import(name: str, *args: Any, **kwargs: Any) -> Any:
+    def guarded_import(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
         package = name.partition(".")[0]
-        if package not in sys.stdlib_module_names and package != "numpy" and package not in allowed:
-            raise AbsentPackage(f"No module named {package!r}", name=package)
-        return __import__(name, *args, **kwargs)
+        if package not in sys.stdlib_module_names and package not in ("numpy", "__main__", *allowed):
+            raise ModuleNotFoundError(f"No module named {package!r}", name=package)
+        module = __import__(name, globals, locals, fromlist, level)
+        return _numpy["*" in (fromlist or ())] if module is np else module
 
-    def unusable(error: BaseException) -> Any:
+    def unusable() -> Any:
+        error = sys.exc_info()[1] or RuntimeError()
+
         def method(*args: Any, **kwargs: Any) -> None:
             raise error
 
         return staticmethod(method)
 
+    def syntax_error(message: str) -> NoReturn:
+        raise SyntaxError(message)
+
     notebook = {"display": print, "exit": sys.exit, "quit": sys.exit}
-    return {**vars(builtins), **notebook, "__import__": guarded_import, "__unusable__": unusable}
+    compiled_in = {program.UNUSABLE: unusable, statements.RAISE: syntax_error, loops.CLOCK: loops.clock}
+    return {**vars(builtins), **notebook, **compiled_in, "__import__": guarded_import}

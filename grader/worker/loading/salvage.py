@@ -1,6 +1,6 @@
-"""Repairs source that does not compile, so that a syntax error costs only the function that holds it.
+"""Repairs source that does not compile, so that a syntax error costs only the statement that holds it.
 
-Repairs keep every line's number. A broken function becomes one that raises its own SyntaxError.
+Repairs keep every line's number. A function whose header or shape is broken becomes one that raises.
 """
 
 import re
@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from itertools import chain, groupby
 from typing import NamedTuple
 
-from . import FILENAME
+from .statements import confine_errors
+from .syntax import Problem, block_end, first_problem, indent, is_code, last_code, margin, problem_within
 
 MAX_REPAIRS = 200
 BLOCK_START = re.compile(r"([ \t]*)(?:([Dd]ef+|class)[ \t]+(\w+)|@)")
@@ -16,15 +17,11 @@ MANGLED_HEADER = re.compile(r"\bdef (\w+)|(?<![.\w])(\w+) ?\((?:self|cls)[,)].*:
 MAGIC = re.compile(r"([ \t]*)(?:%time[ \t]+|[%!?].*|(?:pip|conda) install .*|[\w.]+\?+$|\w+ ?= ?[!%].*)")
 
 
-class Problem(NamedTuple):
-    index: int  # type: ignore[assignment]
-    message: str
-
-
 class Repair(NamedTuple):
     start: int
     replacement: list[str]
-    note: str  # completes "Line 12 ..."
+    note: str  # completes "Line 12 ..."; empty for a notebook's command
+    index: int | None = None  # type: ignore[assignment]  # of the line at fault, if it is known
 
     def applied_to(self, lines: list[str]) -> list[str]:
         return lines[: self.start] + self.replacement + lines[self.start + len(self.replacement) :]
@@ -47,7 +44,8 @@ def salvage(text: str) -> tuple[str, list[tuple[int, str]]]:
                 break
         assert best is not None
         repair, remaining = best
-        notes.append((min(problem.index, repair.start + len(repair.replacement) - 1) + 1, repair.note))
+        index = repair.index or min(problem.index, repair.start + len(repair.replacement) - 1)
+        notes += [(index + 1, repair.note)] if repair.note else []
         lines, problem = repair.applied_to(lines), remaining
     raise SyntaxError(f"more than {MAX_REPAIRS} syntax errors")
 
@@ -60,61 +58,18 @@ def _further(candidate: Problem, best: Problem, original: Problem) -> bool:
     return candidate != original and (best == original or candidate.index > best.index >= original.index)
 
 
-def first_problem(lines: list[str]) -> Problem | None:
-    try:
-        compile("\n".join(lines), FILENAME, "exec", dont_inherit=True)
-    except SyntaxError as error:
-        message = re.sub(r" (\(detected at|on) line \d+\)?", "", error.msg)
-        empty_block = re.match(r"expected an indented block .* on line (\d+)", error.msg)
-        has_member = "class" in error.msg and re.search(r"\bdef |@", error.text or "")  # which slid left
-        line = int(empty_block[1]) if empty_block and not has_member else error.lineno or 1
-        return Problem(_last_code(lines, min(line, len(lines)) - 1), message)
-    except (ValueError, RecursionError, MemoryError) as error:
-        return Problem(0, str(error) or "nested too deeply")
-    return None
-
-
-def _indent(line: str) -> int:
-    line = line.expandtabs()
-    return len(line) - len(line.lstrip())
-
-
-def _is_code(line: str) -> bool:
-    return line.lstrip()[:1] not in ("", "#")
-
-
-def _last_code(lines: list[str], index: int) -> int:
-    return next((above for above in range(index, 0, -1) if _is_code(lines[above])), 0)
-
-
-def _block_end(lines: list[str], start: int) -> int:
-    """The next line that is indented no deeper than `start`, and does not just close a bracket."""
-    for index in range(start + 1, len(lines)):
-        line = lines[index]
-        if _is_code(line) and line.lstrip()[0] not in ")]}" and _indent(line) <= _indent(lines[start]):
-            return index
-    return len(lines)
-
-
-def _alone(lines: list[str], start: int, end: int) -> Problem | None:
-    """The problem that these lines have when compiled by themselves."""
-    indent = lines[start].removesuffix(lines[start].lstrip())
-    problem = first_problem([indent and "if 1:", *lines[start:end], f"{indent}pass"])
-    return problem and Problem(max(start, start + problem.index - 1), problem.message)
-
-
 def _repairs(lines: list[str], problem: Problem, thorough: bool) -> Iterator[Repair]:
     line = lines[problem.index]
     magic = MAGIC.match(line)
     if magic:
         rest = line[magic.end() :] or "pass"
-        yield Repair(problem.index, [magic[1] + rest], "is a notebook command, which was skipped.")
+        yield Repair(problem.index, [magic[1] + rest], "")
         return
     header = re.match(r"\s*class\s+(\w+)\s*(\([\w., ]*\))?", line)
     if header:
         note = f"has a syntax error ({problem.message}); the class was graded all the same."
         yield Repair(problem.index, [f"class {header[1]}{header[2] or ''}:"], note)
-    previous = _last_code(lines, problem.index - 1)
+    previous = last_code(lines, problem.index - 1)
     decorated = lines[previous].lstrip().startswith("@") and previous < problem.index
     mangled = re.search(r"(\w+) ?\(", line) if decorated else MANGLED_HEADER.search(line)
     if mangled and not BLOCK_START.match(line):
@@ -126,26 +81,26 @@ def _repairs(lines: list[str], problem: Problem, thorough: bool) -> Iterator[Rep
     if decorated:
         yield _skip(lines, problem._replace(index=previous))
     yield _skip(lines, problem)
-    yield _skip(lines, problem, line.removesuffix(line.lstrip()) + "pass")
+    yield _skip(lines, problem, margin(line) + "pass")
 
 
 def _skip(lines: list[str], problem: Problem, instead: str = "") -> Repair:
-    blanks = [""] * (_block_end(lines, problem.index) - problem.index - 1)
+    blanks = [""] * (block_end(lines, problem.index) - problem.index - 1)
     note = f"has a syntax error ({problem.message}), so that statement was skipped."
     return Repair(problem.index, [instead, *blanks], note)
 
 
 def _top_level_repairs(lines: list[str], problem: Problem, thorough: bool) -> Iterator[Repair]:
     """For a stretch of code between definitions that is broken by itself, wherever that was noticed."""
-    margin = [index for index, line in enumerate(lines) if _is_code(line) and not _indent(line)]
+    margin = [index for index, line in enumerate(lines) if is_code(line) and not indent(line)]
     for is_definition, group in groupby(margin, key=lambda index: bool(BLOCK_START.match(lines[index]))):
         starts = list(group)
-        end = _block_end(lines, starts[-1])
-        if not is_definition and starts[0] <= problem.index and (own := _alone(lines, starts[0], end)):
-            skip = _skip(lines, own._replace(index=_last_code(lines, min(own.index, end - 1))))
+        end = block_end(lines, starts[-1])
+        if not is_definition and starts[0] <= problem.index and (own := problem_within(lines, starts[0], end)):
+            skip = _skip(lines, own._replace(index=last_code(lines, min(own.index, end - 1))))
             if thorough:  # prose, most likely: only whole one-line statements are kept
                 kept = [
-                    line * (not _indent(line) and not first_problem([line]))
+                    line * (not indent(line) and not first_problem([line]))
                     for line in lines[own.index : end]
                 ]
                 skip = (
@@ -157,7 +112,7 @@ def _top_level_repairs(lines: list[str], problem: Problem, thorough: bool) -> It
 
 
 def _function_repairs(lines: list[str], problem: Problem) -> tuple[list[Repair], list[Repair]]:
-    """Stubs for the functions that may hold the problem: those that are broken by themselves, and others.
+    """Repairs of the functions that may hold the problem: those that are broken by themselves, and others.
 
     An unclosed quote or a line that slid left is often reported in a later function, which did nothing wrong.
     """
@@ -175,42 +130,46 @@ def _function_repairs(lines: list[str], problem: Problem) -> tuple[list[Repair],
         if start - len(decorators) > problem.index:
             continue
         end = _function_end(lines, start)
-        own = _alone(lines, start, end)
+        own = problem_within(lines, start, end)
         if not own and problem.index >= end:
             continue
         place = own if own and problem.index >= end else problem._replace(index=max(start, problem.index))
-        neighbours = [indent for _, indent, _ in starts[max(0, position - 1) : position + 2]]
+        neighbours = [space for _, space, _ in starts[max(0, position - 1) : position + 2]]
+        if own and (mended := confine_errors(lines[start:end])):
+            index = next(i for i, line in enumerate(mended, start) if line != lines[i])
+            note = f"has a syntax error ({own.message}), so {name} fails whenever it gets there."
+            likely.append(Repair(start, mended, note, index))
         stubs = likely if own else last_resorts
-        for indent in dict.fromkeys([own_indent, *neighbours, "    "]):  # the header may be what is misplaced
-            stub = _stub(name, indent, start, end, place)
-            above = [indent + decorator for decorator in decorators]
+        for space in dict.fromkeys([own_indent, *neighbours, "    "]):  # the header may be what is misplaced
+            stub = _stub(name, space, start, end, place)
+            above = [space + decorator for decorator in decorators]
             stubs.append(Repair(start - len(above), above + stub.replacement, stub.note))
     return likely, last_resorts
 
 
 def _function_end(lines: list[str], start: int) -> int:
     """Where a function ends, counting lines of it that slid left, but not stray code that follows it."""
-    body = max(_indent(lines[start]) + 1, _indent(next(filter(_is_code, lines[start + 1 :]), "")))
+    body = max(indent(lines[start]) + 1, indent(next(filter(is_code, lines[start + 1 :]), "")))
     headers = (
-        i for i in range(start + 1, len(lines)) if BLOCK_START.match(lines[i]) and _indent(lines[i]) < body
+        i for i in range(start + 1, len(lines)) if BLOCK_START.match(lines[i]) and indent(lines[i]) < body
     )
     limit = next(headers, len(lines))
-    if limit < len(lines) and _indent(lines[limit]):
+    if limit < len(lines) and indent(lines[limit]):
         return limit  # the next method
-    end = min(limit, _block_end(lines, start))
+    end = min(limit, block_end(lines, start))
     while end < limit:
-        following = next(filter(_is_code, lines[end + 1 : limit]), "")
-        sticks_out = _indent(following) > _indent(lines[end]) and not lines[end].rstrip().endswith(
+        following = next(filter(is_code, lines[end + 1 : limit]), "")
+        sticks_out = indent(following) > indent(lines[end]) and not lines[end].rstrip().endswith(
             tuple(":,([{\\")
         )
-        if not (_indent(lines[end]) or sticks_out or lines[end].startswith("return")):
+        if not (indent(lines[end]) or sticks_out or lines[end].startswith("return")):
             break
-        end = next((i for i in range(end + 1, limit) if _is_code(lines[i]) and not _indent(lines[i])), limit)
+        end = next((i for i in range(end + 1, limit) if is_code(lines[i]) and not indent(lines[i])), limit)
     return end
 
 
-def _stub(name: str, indent: str, start: int, end: int, problem: Problem) -> Repair:
+def _stub(name: str, space: str, start: int, end: int, problem: Problem) -> Repair:
     """A function of the same name that raises the error, on the error's own line."""
-    replacement = [f"{indent}def {name}(*args, **kwargs):", *[""] * (end - start - 1)]
-    replacement[min(problem.index, end - 1) - start] += f"{indent} raise SyntaxError({problem.message!r})"
+    replacement = [f"{space}def {name}(*args, **kwargs):", *[""] * (end - start - 1)]
+    replacement[min(problem.index, end - 1) - start] += f"{space} raise SyntaxError({problem.message!r})"
     return Repair(start, replacement, f"has a syntax error ({problem.message}), so {name} cannot run.")
