@@ -112,7 +112,11 @@ def _solution(assignment: Assignment) -> Submission:
 def make_cases(grader: Grader, seed: int) -> dict[str, Any]:
     """The content of a fixture file: inputs drawn under `seed`, and the solution's answers to them."""
     assignment = grader.assignment
-    content: dict[str, Any] = {"source": assignment.manifest["source"], "seed": seed, fixtures.TYPED_KEYS: True}
+    content: dict[str, Any] = {
+        "source": assignment.manifest["source"],
+        "seed": seed,
+        fixtures.TYPED_KEYS: True,
+    }
     signatures = slips.signatures(assignment.folder / "solution.py")
     with grader.session(_solution(assignment)) as session:
         for line, text in session.notes + session.failed_statements + session.doubts:

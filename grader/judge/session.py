@@ -78,7 +78,9 @@ def parse_reply(data: bytes, count: int) -> tuple[Reply, list[str]]:
         len(values) < count if errors else len(values) == count
     ):
         raise wire.WireError("not one answer for each case")
-    return Reply(values, [text[:MAX_PRINTED_CHARS] for text in printed], problem), [text[:60] for text in borrowed[:8]]
+    return Reply(values, [text[:MAX_PRINTED_CHARS] for text in printed], problem), [
+        text[:60] for text in borrowed[:8]
+    ]
 
 
 class Session:
@@ -210,7 +212,12 @@ class Session:
         source = {"text": submission.text, "cells": submission.cells}
         try:
             outline, self._run.program = self._request(
-                "compile_submission", COMPILE_LIMIT_S, self.support, hangs=self._run.hangs, bare=self._bare, **source
+                "compile_submission",
+                COMPILE_LIMIT_S,
+                self.support,
+                hangs=self._run.hangs,
+                bare=self._bare,
+                **source,
             )
         except Stopped as stopped:
             # A file can use up the time or overflow the compiler's stack. Any other end is not its doing.
@@ -231,21 +238,31 @@ class Session:
         """
         run, skipped = self._run, []
         while run.budget_s > 0:
-            options = {"support_size": len(self.support), "aliases": self._assignment.aliases, "bare": self._bare}
+            options = {
+                "support_size": len(self.support),
+                "aliases": self._assignment.aliases,
+                "bare": self._bare,
+            }
             self._set_up("begin", self.support + run.program, **options)
             problems = []
             for steps in run.groups:
                 outcome = self._run_steps(steps) if run.budget_s > 0 else []
                 if isinstance(outcome, Stop):
                     break
-                problems += [((line, f"is top-level code that {text[:300]}."), doubt) for line, text, doubt in outcome]
+                problems += [
+                    ((line, f"is top-level code that {text[:300]}."), doubt) for line, text, doubt in outcome
+                ]
             else:
-                return [each for each, doubt in problems if not doubt], skipped + [each for each, doubt in problems if doubt]
+                return [each for each, doubt in problems if not doubt], skipped + [
+                    each for each, doubt in problems if doubt
+                ]
             position = run.groups.index(steps)
             run.groups[position : position + 1] = [[step] for step in steps if len(steps) > 1]
             if len(steps) == 1:
                 cause = "runs for too long" if outcome.status == "timeout" else outcome.text
-                skipped.append((self._lines[steps[0]], f"is needed by graded code but {cause}, so it was skipped."))
+                skipped.append(
+                    (self._lines[steps[0]], f"is needed by graded code but {cause}, so it was skipped.")
+                )
         return [], skipped
 
     def _set_up(self, action: str, attachment: bytes = b"", **arguments: Any) -> bytes:

@@ -19,6 +19,8 @@ import numpy as np
 from . import MAX_PRINTED_CHARS, numpy_versions, scratch_files
 from .loading import loops, program, statements
 
+OWN_MODULES = ("__main__", "submission", "template")  # pickle imports the module of each class
+
 _entropy = random.Random()
 _numpy: list[ModuleType] = []
 _slept_s = 0.0
@@ -101,9 +103,11 @@ def start_call() -> Printed:
 def student_builtins(allowed: list[str]) -> dict[str, Any]:
     """Imports are limited here as well as by the sandbox, so that a student's own machine agrees with it."""
 
-    def guarded_import(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+    def guarded_import(
+        name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+    ) -> Any:
         package = name.partition(".")[0]
-        if package not in sys.stdlib_module_names and package not in ("numpy", "__main__", *allowed):
+        if package not in sys.stdlib_module_names and package not in ("numpy", *OWN_MODULES, *allowed):
             raise ModuleNotFoundError(f"No module named {package!r}", name=package)
         module = __import__(name, globals, locals, fromlist, level)
         return _numpy["*" in (fromlist or ())] if module is np else module

@@ -11,7 +11,9 @@ from .student import Missing, Student
 from .wire import WireError
 
 # What Python says when a probe meets a signature or a result that the handout does not describe.
-BROKEN_INTERFACE = re.compile(r"\(\) (takes|missing|got) |unpack|NoneType|object is not (callable|iterable|subscr)")
+BROKEN_INTERFACE = re.compile(
+    r"\(\) (takes|missing|got) |unpack|NoneType|object is not (callable|iterable|subscr)"
+)
 
 
 def describe(error: BaseException, student: Student) -> tuple[str, str, int, str]:

@@ -124,7 +124,10 @@ def version_cause(error: BaseException) -> str | None:
     text = f"{error}{error.__cause__}"
     if found := VERSIONED_ERRORS.search(text):
         return f"numpy {np.__version__} refuses what other versions allow ({found[0]})"
-    missing = re.match(r"(?:(?:module )?'numpy[\w.]*' (?:object )?has no attribute '|`(?:np\.)?|cannot import name ')(\w+)", text)
+    missing = re.match(
+        r"(?:(?:module )?'numpy[\w.]*' (?:object )?has no attribute '|`(?:np\.)?|cannot import name ')(\w+)",
+        text,
+    )
     if missing and "numpy" in text.lower() and VERSIONED.fullmatch(missing[1]):
         return f"numpy {np.__version__} has no {missing[1]}, though other versions do"
     return None

@@ -21,7 +21,11 @@ REFUSED = """
 def handlers(allowed: list[str]) -> dict[str, Callable[..., None]]:
     """What to do at each of Python's audit events."""
     folders = [*sys.path, *(path for name in allowed for path in getattr(sys.modules[name], "__path__", []))]
-    library = (*(os.path.join(os.path.abspath(folder), "") for folder in folders), "/dev/null/", "/dev/urandom/")
+    library = (
+        *(os.path.join(os.path.abspath(folder), "") for folder in folders),
+        "/dev/null/",
+        "/dev/urandom/",
+    )
 
     def refuse(*arguments: Any) -> None:
         raise PermissionError(errno.EPERM, os.strerror(errno.EPERM))

@@ -120,7 +120,9 @@ class Server:
         return wire.encode([len(reply) for reply in replies], b"".join(replies))
 
 
-def serve(requests: BinaryIO, replies: int, stacks: int, allowed: list[str], has_watchdog: bool = False) -> None:
+def serve(
+    requests: BinaryIO, replies: int, stacks: int, allowed: list[str], has_watchdog: bool = False
+) -> None:
     """With a watchdog, a call that passes its limit writes its stack to `stacks` and ends the process."""
     server = Server(allowed, stacks)
     write = os.write

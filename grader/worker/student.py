@@ -27,7 +27,7 @@ class Student:
     """Finds the submission's names whatever their case or underscores, and calls them."""
 
     def __init__(self, template: CodeType, aliases: dict[str, list[str]], allowed: list[str]) -> None:
-        self.given = ModuleType("template")
+        self.given = sys.modules["template"] = ModuleType("template")
         exec(template, vars(self.given))
         # The template's definitions stand behind the student's, so that a deleted class does not
         # break the default arguments and comparisons that mention it.

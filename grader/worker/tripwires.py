@@ -95,7 +95,9 @@ def arm(stacks: int, namespaces: Iterable[dict[str, Any]], handlers: dict[str, C
     """`namespaces` are closed like the worker's own. `handlers` are called for other audit events."""
     global _stacks
     _stacks = stacks
-    _builtins.update((name, value) for name, value in vars(builtins).items() if name not in ("print", "input"))
+    _builtins.update(
+        (name, value) for name, value in vars(builtins).items() if name not in ("print", "input")
+    )
     _ours.update(map(id, namespaces))
     for name, module in list(sys.modules.items()):
         if name.startswith((__package__, "__main__")):

@@ -1,13 +1,13 @@
-"""Drives a student's RBM and DBN. This runs in the sandbox, beside their code, and holds no answers."""
+"""Drives a student's RBM and DBN. This runs in the sandbox, beside their code, and holds no answers.
+
+Each probe returns what the code computed, as it is. checks/results.py reads that.
+"""
 
 from contextlib import ExitStack, contextmanager, suppress
 from copy import copy, deepcopy
-from itertools import pairwise
 
 import numpy as np
 
-REPEATS = 3  # calls at each rate
-DENSE_ROWS = 2
 TINY = 1e-18  # a rate that drops nothing, yet takes the path that masks
 
 
@@ -17,6 +17,8 @@ class Repeatable:
     def __init__(self, student, name):
         self.name, self.samples = name, 0
         self.given = getattr(student.given, name, student.given.Binary)()
+        self.dEdNetInput = self.given.dEdNetInput
+        self.dErrordNetInput = getattr(self.given, "dErrordNetInput", None)
 
     def activate(self, netInput):
         acts = self.given.activate(np.asarray(netInput))
@@ -48,25 +50,19 @@ def standing_in(student, names):
     def down(rbm, hidden, bias=0.0):
         return rbm.visible_unittype.activate(look_up(hidden, rbm.weights.T) + rbm.visible_bias + bias)
 
+    def construct(rbm, *args, **kwargs):
+        with suppress(TypeError, AttributeError):  # the student's own may keep these under other names
+            student.given.RBM.__init__(rbm, *args[:5], **kwargs)
+        own(rbm, *args, **kwargs)
+
     with ExitStack() as stack:
+        own = student.part("RBM").__init__
+        if names and student.part("RBM") is not student.given.RBM:
+            stack.enter_context(student.patched(student.part("RBM"), "__init__", construct))
         for name in names:
             method = up if name == "hidden_expectation" else down
             stack.enter_context(student.patched(student.part("RBM"), name, method))
         yield
-
-
-def gap(one, other):
-    """The largest relative difference between two results, or 1 if they differ in form."""
-    if isinstance(one, dict) and isinstance(other, dict):
-        return gap(list(one.values()), list(other.values()))
-    if isinstance(one, list | tuple) and isinstance(other, list | tuple):
-        return max(map(gap, one, other), default=0.0) if len(one) == len(other) else 1.0
-    if not isinstance(one, np.ndarray) or not isinstance(other, np.ndarray):
-        return 0.0 if type(one) is type(other) and one == other else 1.0
-    if one.shape != other.shape:
-        return 1.0
-    size = float(np.max(np.abs(1.0 * one - other) / (1 + np.abs(other)), initial=0))
-    return size if size < 1 else 1.0
 
 
 # Plain values. With a rate, these call the function's twin that has dropout.
@@ -118,17 +114,21 @@ def state(student, family, x, rate=None, **layers):
     return {"self.state": getattr(dbn, "state", None), "self.acts": getattr(dbn, "acts", None)}
 
 
-def stops(student, family, x, rate=None, relative=False, **layers):
-    """With `relative`, only whether each stop returns that entry of the student's own state."""
-    count, results = len(layers["weights"]), []
-    for k in range(count + 1):
-        dbn, forward = forward_pass(student, rate, **layers)
+def stops(student, family, x, rate=None, **layers):
+    stopped = range(len(layers["weights"]) + 1)
+    return {f"upToLayer={k}": forward_pass(student, rate, **layers)[1](x.copy(), k) for k in stopped}
+
+
+def own_stops(student, family, x, **layers):
+    """What each stop returns, beside that entry of the student's own state, or their full pass."""
+    pairs = []
+    for k in range(len(layers["weights"]) + 1):
+        dbn, forward = forward_pass(student, None, **layers)
         result = forward(x.copy(), k)
-        if relative:
-            full = forward_pass(student, rate, **layers)[1](x.copy())
-            result = gap(result, full if k == count else dbn.state[k]) < 1e-6
-        results.append(result)
-    return {f"upToLayer={k}": result for k, result in enumerate(results)}
+        pairs.append(
+            [result, dbn.state[k] if k < len(layers["weights"]) else output(student, family, x, **layers)]
+        )
+    return pairs
 
 
 def backward(student, states, signal, **layers):
@@ -144,12 +144,7 @@ def state_in_backward(student, states, signal, **layers):
         return list(method_of(student, dbn, "backward_propagate")(signal.copy(), *deepcopy(passed)))
 
     others = [layer / 3 for layer in states]
-    both = run(states, states)
-    return {
-        "matters": gap(run(others, others), both),
-        "default": gap(run(states), both),
-        "passed": gap(run(others, states), both),
-    }
+    return [run(states, states), run(others, others), run(states), run(others, states)]
 
 
 def gradients(student, states, signals, **layers):
@@ -158,7 +153,7 @@ def gradients(student, states, signals, **layers):
     return method_of(student, dbn, "gradients")(states, signals)
 
 
-# A function and its twin, compared with each other.
+# A function beside its twin.
 
 
 def outcome(student, run, case, rate=None):
@@ -169,182 +164,135 @@ def outcome(student, run, case, rate=None):
 
 
 def twins(student, run, rate, **case):
-    return gap(outcome(student, run, case, rate), outcome(student, run, case))
+    return [outcome(student, run, case, rate), outcome(student, run, case)]
 
 
 def delegates(student, run, twin, **case):
-    """Whether the plain function calls its twin."""
+    """How often the plain function calls its twin."""
     owner, _, name = twin.rpartition(".")
     used = []
     with student.patched(
         student.part(owner) if owner else student.module, name, lambda *_, **__: used.append(1)
     ):
         outcome(student, run, case)
-    return bool(used)
+    return len(used)
 
 
-# Masks. Every layer is handed rows of an identity matrix, whatever the layer before it did, so each net
-# input shows that layer's weights as they were used.
-
-
-def pattern(rows, width):
-    """An identity matrix, repeated downwards, and then a few rows of ones."""
-    result = np.zeros((rows, width))
-    result[np.arange(rows), np.arange(rows) % width] = 1
-    result[-DENSE_ROWS:] = 1
-    return result
-
-
-def positive(*shape):
-    return 1 + np.sin(np.arange(np.prod(shape)).reshape(shape)) / 2
+# Masks. Every layer is handed its pattern, whatever the layer before it did. A pattern starts with an identity
+# matrix, so each net input shows that layer's weights as they were used.
 
 
 class Window:
-    """A unit that keeps its net inputs, and answers with the pattern. Layers are told apart by their widths."""
+    """A unit that keeps its net inputs, and answers with a pattern. Layers are told apart by their widths."""
 
-    def __init__(self, rows, widths):
-        self.patterns = {width: pattern(rows, width) for width in widths}
-        self.seen = {}
+    def __init__(self, patterns):
+        self.patterns = {pattern.shape[1]: pattern for pattern in patterns}
+        self.nets = []
 
     def activate(self, netInput):
-        netInput = np.array(netInput, dtype=float)
-        self.seen[netInput.shape[-1]] = netInput
-        return self.patterns[netInput.shape[-1]].copy()
+        self.nets.append(np.array(netInput, dtype=float))
+        return self.answer(self.nets[-1]).copy()
+
+    def answer(self, net):
+        return self.patterns.get(net.shape[-1], net)
+
+    def sampleStates(self, acts):
+        return self.answer(np.asarray(acts)).copy()
 
     def dEdNetInput(self, acts):
         return np.ones(np.shape(acts))
 
+    def dErrordNetInput(self, targets, netInput, acts=None):
+        return netInput - targets
+
 
 class MachineWindow(Window):
     """The reconstruction is negative, which tells the upward passes apart. If the first is made more than
-    once, each answer has another size, which tells which one was sampled."""
+    once, the last row of each answer has another size, which tells which one was sampled."""
 
-    def __init__(self, rows, visible, hidden, size=None):
-        super().__init__(rows, [visible, hidden])
-        self.visible, self.size = visible, size
-        self.firsts, self.second, self.sampled = [], None, None
+    def __init__(self, patterns, h=None):
+        super().__init__(patterns)
+        self.visible, self.hidden = patterns
+        self.is_fixed, self.h = h is not None, h
+        self.seen = {"firsts": [], "sampled": None, "down": None, "second": None}
 
-    def activate(self, netInput):
-        acts = super().activate(netInput)
-        net = self.seen[acts.shape[1]]
-        if acts.shape[1] == self.visible:
-            return -acts
-        total = net.sum()
-        if total < 0 or (total == 0 and self.visible in self.seen):
-            self.second = net
-            return acts / 3
-        same = [np.allclose(net, other) for other in self.firsts]
+    def answer(self, net):
+        seen = self.seen
+        if net.shape[-1] == self.visible.shape[1]:
+            seen["down"] = net
+            return -self.visible
+        if net.sum() < 0 or (not net.any() and seen["down"] is not None):
+            seen["second"] = net
+            return self.hidden / 3
+        same = [net.shape == other.shape and np.allclose(net, other) for other in seen["firsts"]]
         if not any(same):
-            self.firsts.append(net)
-        return acts * (self.size or [*same, True].index(True) + 1)
+            seen["firsts"].append(net)
+        if not self.is_fixed:
+            self.h = self.hidden.copy()
+            self.h[-1] *= [*same, True].index(True) + 1
+        return self.h
 
     def sampleStates(self, acts):
         acts = np.array(acts, dtype=float)
-        if acts.shape[-1] == self.visible:
+        if acts.shape[-1] == self.visible.shape[1]:
             return acts
-        if not np.array_equal(acts, self.patterns[acts.shape[-1]] / 3):
-            self.sampled = acts
-        return self.patterns[acts.shape[-1]].copy()
-
-    def first(self):
-        """The net input of the first pass that counts, and the size of the answer to it."""
-        size = len(self.firsts)
-        if size > 1 and self.sampled is not None:
-            size = min(size, max(1, round(self.sampled.max())))
-        return (self.firsts[size - 1], size) if size else (None, 1)
+        if not np.array_equal(acts, self.hidden / 3):
+            self.seen["sampled"] = acts
+        return self.hidden.copy()
 
 
-def ratio(net, usual):
-    """What became of each entry of a product. A product that was never seen counts as untouched."""
-    return net / usual if np.shape(net) == usual.shape else np.ones(usual.shape)
+def machine_masks(student, weights, patterns, rate, repeats, stand_ins=()):
+    function, [start] = student.find("CD1_dropout"), weights
+    stored = start.copy()
 
+    def call(window, rate, x=patterns[0], weight=1.0, bias=0.0):
+        stored[:] = start * weight
+        return function(
+            x.copy(), stored, *(np.full(width, bias) for width in start.shape), window, window, rate
+        )
 
-def afterwards(acts, given):
-    """For each row of the pattern, the factor that was put on the activations after the unit gave them."""
-    if np.shape(acts) != given.shape or np.any(np.where(given, 0, acts)):
-        return np.ones(len(given) - DENSE_ROWS)
-    return np.sum(acts, axis=1)[:-DENSE_ROWS] / given.sum(axis=1)[:-DENSE_ROWS]
+    def watch(rate, h=None):
+        window = MachineWindow(patterns, h)
+        result = call(window, rate)
+        return {**window.seen, "h": window.h, "result": result, "weights": [stored.copy()]}
 
-
-def stacked(runs):
-    """One array for each layer and each reading, whose first axis is the call."""
-    return {key: [np.array(layer) for layer in zip(*(run[key] for run in runs))] for key in runs[0]}
-
-
-def machine_masks(student, sizes, rate, stand_ins=()):
-    rows = 2 * max(sizes) + DENSE_ROWS
-    function, start = student.find("CD1_dropout"), positive(*sizes)
-    x, s, weights = pattern(rows, sizes[0]), pattern(rows, sizes[1]), start.copy()
-
-    def call(rate, size=None, bias=0.0):
-        window = MachineWindow(rows, *sizes, size)
-        weights[:] = 0 if bias else start
-        biases = [np.full(width, bias) for width in sizes]
-        return window, function(x.copy(), weights, *biases, window, window, rate)
-
-    runs, unmasked = [], {}
     with standing_in(student, stand_ins):
-        for _ in range(REPEATS):
-            window, result = call(rate)
-            first, size = window.first()
-            left, after = weights.copy(), afterwards(window.sampled, s * size)
-            nets = [first, window.seen.get(sizes[0]), window.second]
-            factors = list(map(ratio, nets, [x @ start, s @ start.T, -x @ start]))
-            # Weights that were masked where they are stored are one mistake, not one for each later pass.
-            for index, stored in [(1, s @ left.T), (2, -x @ left)]:
-                if gap(nets[index], stored) < 1e-6:
-                    factors[index] = np.ones(stored.shape)
-            if window.second is None:  # h2 was made from the data: a fault of CD1 itself, not of the mask
-                result = call(rate, size)[1]
-            if size not in unmasked:
-                unmasked[size] = call(TINY, size)[1]
-            runs.append(
-                {
-                    "factors": factors,
-                    "after": [after, *[np.ones(len(after))] * 2],
-                    "changed": [np.mean(left != start)],
-                    "results": [gap(result, unmasked[size])],
-                }
-            )
-        with_bias = [call(each, bias=1.0)[0].first()[0] for each in (rate, TINY)]
-    return {**stacked(runs), "biases": gap(*with_bias)}
+        calls = [watch(rate) for _ in range(repeats)]
+        # Without a second pass, h2 was made from the data: a fault of CD1 itself, so both get one answer.
+        masked = watch(rate, patterns[1]) if calls[0]["second"] is None else calls[0]
+        h = masked["sampled"] if np.shape(masked["sampled"]) == patterns[1].shape else masked["h"]
+        unmasked = watch(TINY, h)
+        window = Window([pattern[:2] for pattern in patterns])
+        call(window, rate, patterns[0][:2], weight=0.0, bias=1.0)
+    return {"calls": calls, "with and without": [masked, unmasked], "biases alone": window.nets}
 
 
-def network_masks(student, sizes, rate):
-    rows, shapes = 2 * max(sizes) + DENSE_ROWS, list(pairwise(sizes))
-    window, start = Window(rows, sizes), [positive(*shape) for shape in shapes]
-    usual = [window.patterns[len(w)] @ w for w in start]
+def network_masks(student, weights, patterns, rate, repeats):
+    def make(patterns, weight=1.0, bias=0.0):
+        window, stored = Window(patterns), [w * weight for w in weights]
+        biases, units = [np.full(w.shape[1], bias) for w in weights], [copy(window) for _ in weights]
+        dbn = student.part("DBN")(stored, biases, units[:-1], units[-1], list(rate))
+        forward = method_of(student, dbn, "forward_propagate_dropout")
 
-    def make(rates, weight=1.0, bias=0.0):
-        layers = [w * weight for w in start], [np.full(width, bias) for width in sizes[1:]]
-        return student.part("DBN")(*layers, [copy(window) for _ in start[1:]], window, list(rates))
+        def watch(*stop):
+            window.nets.clear()
+            result = forward(patterns[0].copy(), *stop)
+            left = getattr(dbn, "weights", stored)
+            seen = {"nets": list(window.nets), "result": copy(result), "weights": list(map(copy, left))}
+            stored[:] = [w * weight for w in weights]
+            with suppress(AttributeError):
+                dbn.weights = stored
+            state = getattr(dbn, "state", None)
+            return {
+                **seen,
+                "state": list(map(copy, state[-len(patterns) :])) if isinstance(state, list) else [],
+            }
 
-    def call(dbn, *stop):
-        window.seen.clear()
-        result = method_of(student, dbn, "forward_propagate_dropout")(window.patterns[sizes[0]].copy(), *stop)
-        window.seen.setdefault(sizes[-1], result)  # without the output's activation, this is its net input
-        return [window.seen.get(width) for width in sizes[1:]]
+        return watch
 
-    def activations(dbn):
-        latest = {np.shape(acts): acts for acts in getattr(dbn, "state", None) or []}
-        latest.pop((rows, sizes[-1]), None)
-        return [afterwards(latest.get((rows, width)), window.patterns[width]) for width in sizes[1:]]
-
-    dbn, runs = make(rate), []
-    for _ in range(REPEATS):
-        factors, after = list(map(ratio, call(dbn), usual)), activations(dbn)
-        for above, below in zip(factors[1:], after):  # what is done to an activation belongs to its own layer
-            above[:-DENSE_ROWS] = np.where(below[:, None], above[:-DENSE_ROWS] / below[:, None], 1)
-        changed = [np.mean(w != old) for w, old in zip(dbn.weights, start)]
-        runs.append({"factors": factors, "after": after, "changed": [max(changed)]})
-        dbn.weights = [w.copy() for w in start]
-    if len(set(rate)) > 1:  # mixed rates serve one rule, which needs no more
-        return stacked(runs)
-    partial = [True] * len(start)
+    watch, stopped = make(patterns), None
+    calls = [watch() for _ in range(repeats)]
     with suppress(Exception):  # a fault in upToLayer itself belongs to another check
-        nets = call(dbn, len(start) - 1)
-        partial = [
-            net is None or not net.all() or not kept.all() for net, kept in zip(nets, activations(dbn))
-        ]
-    with_bias = [call(make(each, 0.0, 1.0))[:-1] for each in (rate, [TINY] * len(rate))]
-    return {**stacked(runs), "partial": partial, "biases": gap(*with_bias)}
+        stopped = watch(len(weights) - 1)
+    alone = make([pattern[:2] for pattern in patterns], weight=0.0, bias=1.0)()
+    return {"calls": calls, "stopped": stopped, "biases alone": alone["nets"]}

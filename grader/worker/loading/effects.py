@@ -52,7 +52,9 @@ class Tracer:
     def effects(self, statement: ast.stmt) -> Effects:
         effects = self._trace(list(_executed(statement)), self._aliases, is_top_level=True)
         if isinstance(statement, ast.ClassDef):  # what its body binds is the class's own
-            effects.targets = {(name, part) for name, part in effects.targets if part or name == statement.name}
+            effects.targets = {
+                (name, part) for name, part in effects.targets if part or name == statement.name
+            }
         return effects
 
     def _define(self, node: Function | ast.ClassDef) -> None:
@@ -74,7 +76,9 @@ class Tracer:
             effects = self._trace(nodes, defaultdict(set), is_top_level=False)
             own = {name for name, part in effects.targets if not part} - declared - {ANY}
             own_data = own - {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)}
-            effects.targets = {(n, part) for n, part in effects.targets if n not in (own_data if part else own)}
+            effects.targets = {
+                (n, part) for n, part in effects.targets if n not in (own_data if part else own)
+            }
             effects.returned -= own
             self._known[function] = effects
         return self._known[function]

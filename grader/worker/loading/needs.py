@@ -58,7 +58,10 @@ class Statement:
         if not part:
             value = getattr(self.node, "value", None)
             return name in self.binds and not (isinstance(value, ast.Constant) and value.value is None)
-        bodies = [self.code, *(code for code in mentions.children(self.code) if not mentions.is_function(code))]
+        bodies = [
+            self.code,
+            *(code for code in mentions.children(self.code) if not mentions.is_function(code)),
+        ]
         return any(part[1:] in mentions.words(code) for code in bodies)
 
 

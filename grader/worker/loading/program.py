@@ -117,7 +117,11 @@ def _top_level(body: list[ast.stmt], is_main: bool = False) -> Iterator[tuple[as
     for node in body:
         if isinstance(node, ast.Import):  # one absent package must not take the others with it
             yield from ((ast.copy_location(ast.Import([name]), node), is_main) for name in node.names)
-        elif isinstance(node, ast.If) and isinstance(node.test, ast.Compare) and ast.unparse(node.test) in IS_MAIN:
+        elif (
+            isinstance(node, ast.If)
+            and isinstance(node.test, ast.Compare)
+            and ast.unparse(node.test) in IS_MAIN
+        ):
             yield from _top_level(node.body, is_main=True)
             yield from _top_level(node.orelse, is_main)
         elif isinstance(node, ast.Return) or not _does_nothing(node):

@@ -96,12 +96,15 @@ def _top_level_repairs(lines: list[str], problem: Problem, thorough: bool) -> It
     for is_definition, group in groupby(margin, key=lambda index: bool(BLOCK_START.match(lines[index]))):
         starts = list(group)
         end = block_end(lines, starts[-1])
-        if not is_definition and starts[0] <= problem.index and (own := problem_within(lines, starts[0], end)):
+        if (
+            not is_definition
+            and starts[0] <= problem.index
+            and (own := problem_within(lines, starts[0], end))
+        ):
             skip = _skip(lines, own._replace(index=last_code(lines, min(own.index, end - 1))))
             if thorough:  # prose, most likely: only whole one-line statements are kept
                 kept = [
-                    line * (not indent(line) and not first_problem([line]))
-                    for line in lines[own.index : end]
+                    line * (not indent(line) and not first_problem([line])) for line in lines[own.index : end]
                 ]
                 skip = (
                     Repair(own.index, kept, "starts text that is not Python, which was skipped.")

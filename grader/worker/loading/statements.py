@@ -42,7 +42,10 @@ def _attempts(lines: list[str], problem: Problem) -> Iterator[tuple[list[str], i
     for start in [each for each in starts[1:] if each <= problem.index][: -2 - is_layout : -1]:
         before = lines[starts[starts.index(start) - 1]]
         after = next(filter(is_code, lines[start + 1 :]), before)
-        margins = [margin(lines[start]), *[margin(before), margin(after), margin(before) + "    "] * is_layout]
+        margins = [
+            margin(lines[start]),
+            *[margin(before), margin(after), margin(before) + "    "] * is_layout,
+        ]
         for end in range(start + 1, min(start + MAX_STATEMENT_LINES, len(lines)) + 1):
             blanks = [""] * (end - start - 1)
             for space in dict.fromkeys(each for each in margins if indent(each) > indent(lines[0])):

@@ -8,14 +8,24 @@ from grader.judge.checks import Check, Failure, Mistake
 
 from . import evidence as runs
 from . import masks
-from .evidence import ARCHITECTURES, Evidence, main_evidence, of_depth, sees_dropout, way_to_drop
+from .evidence import (
+    ARCHITECTURES,
+    MANY,
+    Evidence,
+    main_evidence,
+    observed,
+    of_depth,
+    sees_dropout,
+    way_to_drop,
+)
 from .masks import fault
-from .reading import ZERO, near
+from .reading import ZERO, level, near
 from .regularization import decays, first_case, penalties
 from .rig import outcome, short_run, way_to_train
 
 GROUP = "Dropout"
 DRAWING = r"\b(sample|binomial|choices?|permutation|rand|uniform)\("  # where masks seem to be drawn
+UNREADABLE = "could not be judged: dropout has an effect, but its masks cannot be read from a training step"
 NO_DECAY = 5e-4  # a change in a weight that the gradient alone stays below
 CALLS = [runs.trainings, runs.histories, runs.evaluations, runs.decays_with_dropout]
 
@@ -34,7 +44,11 @@ def watched(trial, needs_masks=True):
         raise trial.blocked("dropout.forward", "no dropout was seen in training")
     evidence = trial.once(main_evidence)
     if not is_readable(evidence) or (needs_masks and not evidence.masked):
-        raise trial.blocked("dropout.forward", "no mask could be read from the training step")
+        blocked = trial.blocked("dropout.forward", "no mask could be read from the training step")
+        blind = [step for run, step in evidence.steps if not run["sighted"]]
+        has_no_mask = blind and all(layer.site != "unclear" for step in blind for layer in step.layers)
+        is_certain = has_no_mask and is_readable(evidence) and not evidence.weights_touched
+        raise replace(blocked, flag="" if is_certain else UNREADABLE)
     return evidence
 
 
@@ -67,15 +81,17 @@ def forward(trial):
     evidence = trial.once(main_evidence)
     if evidence is None:
         message = "SGD made the same step with dropoutpercent 0.25 and 0.75 as with 0"
-        gaps = outcome(trial, runs.evaluations, of_depth(2), skip=["total_cost", "accuracy"], **way)
-        if np.any(gaps):
+        numbers = outcome(trial, runs.evaluations, of_depth(2), skip=["total_cost", "accuracy"], **way)
+        if numbers is not None and numbers[:-1].any():
             hint = "Dropout shows in feedforward but not in training, which has a forward pass of its own."
             raise Failure(f"{message}.", Mistake("dropout-not-in-training", hint), about="Network.backprop")
         raise Failure(
             f"{message}: dropout is not implemented yet.", about="Network.backprop", status="not_implemented"
         )
     if not is_readable(evidence):
-        raise trial.blocked("network.training", "masks are read from a training step")
+        raise replace(
+            trial.blocked("network.training", "masks are read from a training step"), flag=UNREADABLE
+        )
     masks.forward(evidence)
 
 
@@ -121,7 +137,27 @@ def backward(trial):
     """The same mask multiplies the layer's delta on the way back."""
     evidence = watched(trial)
     plain = evidence.read[0]
-    masks.backward(evidence, exact=not plain or all(near(layer.scale, 1) for layer in plain.layers))
+    has_right_slopes = not plain or all(near(layer.scale, 1) for layer in plain.layers)
+    if has_right_slopes and all(layer.site not in ("z", "weights") for _, _, layer in evidence.telling):
+        return masks.backward(evidence)
+    # The slopes would hide the mask's scale, so a stand-in makes them all 1, with dropout and without.
+    masks.backward_units(evidence)
+    flat = Evidence(trial, evidence.depth, "flat slope", evidence.widening)
+    index = max(evidence.masked)  # below it, a mask on the weights acts on the way back as well
+
+    def carried(change):
+        deltas = change["biases"]
+        return (deltas[index] / (flat.seen.case["weights"][index + 1].T @ deltas[index + 1]))[:, 0]
+
+    usual = carried(flat.changes[0]) if plain else 1
+    for run, change, step in zip(flat.runs[1:], flat.changes[1:], flat.read[1:], strict=True):
+        if step and (found := level(carried(change) / usual)):
+            layer = next(each for rate, i, each in [*flat.telling, *evidence.telling] if i == index)
+            layer = step.layers[index] if step.layers[index].scale else layer
+            return masks.backward_scale(evidence, run["rate"], index, layer, found)
+    raise replace(
+        trial.blocked("network.backprop", "the mask's scale cannot be read from the deltas"), flag=UNREADABLE
+    )
 
 
 def batch_evidence(trial):
@@ -136,7 +172,7 @@ def as_one_step(trial, step):
     """
     clear = {index: layer.site for _, index, layer in watched(trial).telling if layer.scale}
     if not clear:
-        raise trial.blocked("dropout.scale", "the masks could not be read")
+        raise replace(trial.blocked("dropout.scale", "the masks could not be read"), flag=UNREADABLE)
     layers = {index: step and not step.weights_touched and step.layers[index] for index in clear}
     return [
         bool(one and one.site == clear[i] and one.scale and one.count < one.width)
@@ -159,21 +195,38 @@ def same_in_batch(trial):
         raise replace(fault(evidence, clause, "per-example", hint), about="Network.update_mini_batch")
 
 
+def has_stale_layer(trial, evidence):
+    """A layer that keeps its mask above one that does not shows as units that never move."""
+
+    def idle(change, index):
+        unused = abs(change["weights"][index + 1]).max(axis=0) <= ZERO / 1000
+        return max(unused.mean(), np.mean(abs(change["biases"][index]) <= ZERO / 1000))
+
+    main = watched(trial)
+    if trial.passed("dropout.count"):
+        return any(idle(evidence.changes[3], index) >= 0.5 for index in main.masked)
+    # A wrong count takes more mini-batches to tell from chance.
+    [change] = observed(trial, main.depth, "many batches", main.widening).value
+    for index in main.masked:
+        layers = [layer for _, i, layer in main.layers if i == index]
+        dropped = np.mean([1 - layer.count / layer.width for layer in layers])
+        if idle(change, index) >= 2.5 / layers[0].width + 3 * dropped**MANY:
+            return True
+    return False
+
+
 @rule("fresh_per_batch", 2, near=DRAWING)
 def fresh_per_batch(trial):
     """Every mini-batch gets new masks."""
     evidence = trial.once(batch_evidence)
     over_batches, over_epochs = (any(as_one_step(trial, step)) for step in evidence.read[1:3])
-    # One stale layer above a fresh one shows as half its units never moving in four mini-batches.
-    changes = evidence.changes[3]["weights"]
-    idle = [np.mean(abs(changes[index + 1]).max(axis=0) <= ZERO) for index in watched(trial).masked]
     if over_batches and over_epochs:
         name, hint = "never-redrawn", "The mask never changed, from one mini-batch or one epoch to the next."
     elif over_batches:
         name, hint = "per-epoch", "The mask changed once per epoch, not once per mini-batch."
     elif over_epochs:
         name, hint = "repeats-each-epoch", "Each epoch used the same masks as the one before."
-    elif max(idle) >= 0.5 and trial.passed("dropout.count"):
+    elif has_stale_layer(trial, evidence):
         name, hint = "one-layer-stale", "One hidden layer kept its mask while another's changed."
     else:
         return
@@ -207,6 +260,10 @@ def every_layer(trial):
             raise fault(
                 evidence, f"{seen}; expected a mask.", "layer-skipped", f"It {seen}. Each needs its own mask."
             )
+        if twins := evidence.twin_layers():
+            seen = f"gave hidden layers {twins[0] + 1} and {twins[1] + 1} the same mask"
+            hint = "Layers of the same width share one mask. Each needs its own."
+            raise fault(evidence, f"{seen}; expected a mask for each.", "shared-mask", hint)
         for judge in (masks.forward, masks.count, masks.scale, masks.backward, masks.hidden_only):
             if evidence is not main and holds(judge, main):
                 try:
@@ -237,7 +294,12 @@ def training_only(trial):
     except Failure:
         trial.require("network.feedforward")
         raise
-    for name, gap in seen.value.items():
+    if (
+        trial.passed("network.feedforward")
+        and max(seen.value["gaps"].values()) <= ZERO < seen.value["error"] / 100
+    ):
+        raise seen.failure("gave an output after training that is not the one that its weights call for.")
+    for name, gap in seen.value["gaps"].items():
         if gap > ZERO:
             hint = f"Dropout changes {name}. Only the training step should use masks or scaling."
             clause = f"differed by {gap:.3g} in {name} from the same network without dropout; expected no difference."

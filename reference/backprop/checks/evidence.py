@@ -1,23 +1,26 @@
 """The training runs in which dropout is watched, and what they showed."""
 
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 
 from grader.judge.checks import Failure, calls
 from grader.report import Picture
 
+from . import results
 from .reading import read
 from .rig import examples, layers, one_step, outcome, own_methods, usual_depth
 
 # By number of hidden layers, in the order in which they are tried. Widths differ, and divide by 4, so that
 # flooring and rounding agree. With 40 units, two fair masks are the same with probability under 1e-11.
-ARCHITECTURES = {2: [8, 40, 16, 8], 1: [8, 40, 8], 3: [8, 40, 20, 16, 8]}
+# Two layers of the last share a width, so that a mask which serves both shows.
+ARCHITECTURES = {2: [8, 40, 16, 8], 1: [8, 40, 8], 3: [8, 40, 20, 20, 8]}
 # For masks that leave no zero in the gradient: the first weights are never zeroed, and the layers widen.
 WIDENING = {2: [8, 24, 32, 8], 1: [8, 24, 8], 3: [8, 16, 24, 32, 8]}
 SMALL = {2: [3, 16, 12, 2], 1: [3, 24, 2], 3: [3, 16, 12, 8, 2]}
 STRIDE = 50.0  # an eta at which one step stands far above rounding, even in single precision
 CREEP = 1e-6  # an eta at which several steps all see the starting weights
+MANY = 16  # mini-batches, after which a unit of a layer with fresh masks has all but surely been kept once
 
 
 def run(rate, draw, examples=1, batch=1, epochs=1, eta=STRIDE, rigged=False, sighted=False):
@@ -41,24 +44,35 @@ RUNS = {
         run(0.5, 9, epochs=2, eta=CREEP),
         run(0.5, 10, examples=4, eta=1.0),
     ],
+    "many batches": [run(0.5, 10, examples=MANY, eta=0.1)],
+    "flat slope": [run(0.0, 0), run(0.25, 11), run(0.25, 12)],
     "creeping batch": [run(0.5, 7, examples=3, batch=3, eta=CREEP)],
 }
 
 
 def readable(rng, sizes):
-    """Positive weights keep every z and every hidden delta away from 0, so that both can be divided by."""
+    """Positive weights keep every z and every hidden delta away from 0, so that both can be divided by.
+
+    No two biases are equal, so units that come out equal were dropped.
+    """
     return {
         "sizes": sizes,
         "weights": [
             (rng.uniform(0.2, 1, (rows, columns)) / columns).round(4) for columns, rows in pairwise(sizes)
         ],
-        "biases": [rng.uniform(0.3, 0.9, (rows, 1)).round(2) for rows in sizes[1:]],
+        "biases": [rng.choice(np.arange(30, 91) / 100, (rows, 1), replace=False) for rows in sizes[1:]],
         "x": rng.uniform(0.3, 1, (sizes[0], 1)).round(2),
         "y": np.eye(sizes[-1])[:, [0]],
     }
 
 
-@calls("Network.backprop", "dropout_runs", "SGD with dropout on a {sizes} network", random=True)
+@calls(
+    "Network.backprop",
+    "dropout_runs",
+    "SGD with dropout on a {sizes} network",
+    random=True,
+    read=results.dropout_runs,
+)
 def trainings(rng):
     for widening, architectures in enumerate([ARCHITECTURES, WIDENING]):
         for sizes in architectures.values():
@@ -68,12 +82,24 @@ def trainings(rng):
                 yield {**net, "kind": [kind, widening], "runs": runs}
 
 
-@calls("Network.update_mini_batch", "dropout_history", "SGD on a {sizes} network", random=True)
+@calls(
+    "Network.update_mini_batch",
+    "dropout_history",
+    "SGD on a {sizes} network",
+    random=True,
+    read=results.history,
+)
 def histories(rng):
     yield from ({**readable(rng, sizes), "rate": 0.25} for sizes in ARCHITECTURES.values())
 
 
-@calls("Network.feedforward", "dropout_in_evaluation", "A {sizes} network with dropoutpercent = {rate}")
+@calls(
+    "Network.feedforward",
+    "dropout_in_evaluation",
+    "A {sizes} network with dropoutpercent = {rate}",
+    random=True,
+    read=results.evaluation,
+)
 def evaluations(rng):
     yield from (
         {**layers(rng, sizes), "data": examples(rng, sizes, 2), "rate": 0.5} for sizes in SMALL.values()
@@ -85,6 +111,7 @@ def evaluations(rng):
     "dropout_with_decay",
     "A step with regularization='{penalty}' and dropoutpercent = {rate}",
     random=True,
+    read=results.decay_with_dropout,
 )
 def decays_with_dropout(rng):
     """Five examples: n is then neither a layer's width nor its index, which a reused name would hold.
@@ -112,11 +139,18 @@ def way_to_drop(trial):
     return through_sgd
 
 
+def observed(trial, depth, kind, widening):
+    way = way_to_drop(trial)
+    way = {**way, "stand_ins": way["stand_ins"] + ["slope"] * (kind == "flat slope")}
+    [seen] = trial.observe(trainings, of_depth(depth, kind=[kind, widening]), **way)
+    return seen
+
+
 class Evidence:
     """One kind of runs on one architecture."""
 
     def __init__(self, trial, depth, kind, widening):
-        [self.seen] = trial.observe(trainings, of_depth(depth, kind=[kind, widening]), **way_to_drop(trial))
+        self.seen = observed(trial, depth, kind, widening)
         self.depth, self.widening = depth, widening
         self.changes, self.runs = self.seen.value, self.seen.case["runs"]
         exact = trial.matches(one_step, usual_depth, **own_methods(trial))
@@ -143,6 +177,14 @@ class Evidence:
         """The hidden layers that show no mask. One on the last layer's feed shows only in the output's delta."""
         disturbed = self.widening and any(step.layers[-1].passed_on == "unclear" for _, step in self.steps)
         return sorted(set(range(self.depth - disturbed)) - self.masked)
+
+    def twin_layers(self):
+        """Two hidden layers that had the same mask in every step, though it changed between steps; or None."""
+        for pair in combinations(sorted(self.masked), 2):
+            first, second = ([step.layers[i].kept.tolist() for _, step in self.steps] for i in pair)
+            if first == second and first[0] != first[-1]:
+                return pair
+        return None
 
     def differ(self, first, second):
         pairs = zip(

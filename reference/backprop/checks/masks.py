@@ -27,7 +27,14 @@ def forward(evidence):
             hint = (
                 "The mask multiplies z, and a unit with z = 0 is not silent. It belongs after the activation."
             )
-            raise fault(evidence, f"gave dropped units the activation 0.5 {where}; expected 0.", "on-z", hint)
+            raise fault(
+                evidence, f"gave dropped units the activation of z = 0 {where}; expected 0.", "on-z", hint
+            )
+        if layer.site == "value":
+            hint = "Dropped units still send a value to the next layer. What does the mask hold for them?"
+            raise fault(
+                evidence, f"did not silence the dropped units {where}; expected 0.", "not-silent", hint
+            )
         if layer.site == "weights":
             hint = "The mask seems to act on the weights. Dropout silences units."
             clause = f"left dropped units their bias {where}; expected the activation 0."
@@ -105,9 +112,8 @@ def scale(evidence):
         raise fault(evidence, clause)
 
 
-def backward(evidence, exact=True):
-    """Only `exact` if the delta is right without dropout. Either the forward scale or the right one will do."""
-    for rate, index, layer in reversed(evidence.telling):
+def backward_units(evidence):
+    for _, index, layer in reversed(evidence.telling):
         where = f"in hidden layer {index + 1}"
         moving = abs(layer.backward) > ZERO
         if moving.all() or not layer.consistent:
@@ -119,19 +125,27 @@ def backward(evidence, exact=True):
         if (moving != layer.kept).any():
             hint = "The units that were dropped on the way back are not those that were dropped on the way forward."
             raise fault(evidence, f"masked the delta {where} with another mask.", "other-backward", hint)
+
+
+def backward_scale(evidence, rate, index, layer, found):
+    """`found` is the one factor on the kept units' deltas. Either the forward scale or the right one will do."""
+    where = f"in hidden layer {index + 1}"
+    if found is None:
+        raise fault(evidence, f"gave kept units {where} a delta that is not the usual one times the mask.")
+    allowed = [1 / (1 - rate), layer.scale, *[1 / rate] * is_swapped(evidence)]
+    if not any(near(found, each) for each in allowed):
+        seen = f"multiplied the delta of kept units by {found:.4g}, but their activation by {layer.scale:.4g}"
+        hint = f"It {seen}. Both directions use the same mask, scale included."
+        raise fault(evidence, f"{seen}, {where}; expected the same.", "backward-scale", hint)
+
+
+def backward(evidence):
+    """For code whose slopes are right, and are taken at the unmasked z."""
+    backward_units(evidence)
+    for rate, index, layer in reversed(evidence.telling):
         found = level(layer.backward)
-        if not exact or layer.site in ("z", "weights", "unclear") or near(found, 1 / (1 - rate)):
-            continue
-        if near(found, 1 / rate) and is_swapped(evidence):
-            continue
-        if found is None:
-            raise fault(
-                evidence, f"gave kept units {where} a delta that is not the usual one times the mask."
-            )
-        if not near(found, layer.scale):
-            seen = f"multiplied the delta of kept units by {found:.4g}, but their activation by {layer.scale:.4g}"
-            hint = f"It {seen}. Both directions use the same mask, scale included."
-            raise fault(evidence, f"{seen}, {where}; expected the same.", "backward-scale", hint)
+        if layer.site != "unclear" and not near(found, 1 / (1 - rate)):
+            backward_scale(evidence, rate, index, layer, found)
 
 
 def hidden_only(evidence):

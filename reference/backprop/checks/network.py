@@ -74,7 +74,9 @@ def gradients(rng):
 
 @calls("Network.backprop", "backprop", NETWORK + ").backprop(x, y)")
 def softmax_gradients(rng):
-    return pairings(rng, [(SIZES, "Softmax", output, "QuadraticCost") for output in ("Softmax", "Sigmoid")])
+    return pairings(
+        rng, [(SIZES, "Softmax", output, "QuadraticCost") for output in (None, "Softmax", "Sigmoid")]
+    )
 
 
 def sound(trial):
@@ -137,8 +139,8 @@ def hidden_softmax(trial):
     is_sound = sound(trial)
     if trial.passed("network.backprop"):
         return match_gradients(trial, softmax_gradients, is_sound)
-    # The output layer is in doubt, so a right gradient under either of its activations will do.
-    for output in ("Sigmoid", "Softmax"):
+    # The output layer is in doubt, so a right gradient under any of its settings will do.
+    for output in ("Sigmoid", None, "Softmax"):
         try:
             return match_gradients(
                 trial,

@@ -18,9 +18,9 @@ ZERO = 1e-6
 class Layer:
     """One hidden layer in one step."""
 
-    site: (
-        str  # what the forward mask multiplies: "activation", "z", "weights", "feed", "nothing" or "unclear"
-    )
+    # What the forward mask multiplies: "activation", "z", "weights", "feed", "nothing" or "unclear". Or "value",
+    # if it is the activation but dropped units come out as something other than 0.
+    site: str
     forward: np.ndarray
     backward: np.ndarray
     consistent: bool  # whether the weights and the biases were given the same delta
@@ -85,6 +85,23 @@ def factor(weight_change, delta):
     return weight_change[row] / delta[row], rank_one, abs(shares - delta / delta[row]).max() <= TOLERANCE
 
 
+def with_residue(stored, z, bias):
+    """The site and the mask where dropped units keep some value, and the scale may be applied elsewhere."""
+    for site, rest in [("z", 0 * bias), ("weights", bias), ("value", z)]:
+        residue = stored / logistic(rest)
+        alike = abs(residue[:, None] - residue) <= TOLERANCE / 10 * abs(residue)
+        # Where dropped units are only weakened, the kept ones are alike too.
+        dropped = alike[abs(residue).argmin() if site == "value" else alike.sum(axis=1).argmax()]
+        if not 2 <= dropped.sum() <= len(z) - 2:
+            continue
+        kept, outer = ~dropped, residue[dropped][0]
+        if scale := level((stored / logistic(z))[kept]):
+            return site if near(outer, 1) or near(outer, scale) else "value", kept * scale
+        if inner := level(((logit(stored / outer) - rest) / (z - rest))[kept]):
+            return site, kept * inner * outer
+    return None
+
+
 def explain(stored, weights, bias, inputs):
     """Which of the possible inputs, and which site for the mask, give the activation that was seen."""
     for source, fed in inputs.items():
@@ -97,6 +114,10 @@ def explain(stored, weights, bias, inputs):
             mask[abs(mask) < TOLERANCE] = 0
             if level(mask):
                 return source, z, site, mask
+    for source, fed in inputs.items():
+        z = weights @ fed + bias
+        if found := with_residue(stored, z, bias):
+            return source, z, *found
     z = weights @ inputs["stored"] + bias
     # A layer in which chance kept no unit shows nothing about what it was fed.
     return "unclear" if stored.any() else "stored", z, "unclear", stored / logistic(z)
@@ -131,6 +152,8 @@ def read(case, change, sighted=False, exact=True):
             layers[-1].passed_on = source
         a = logistic(z)
         backward = deltas[i] / (deltas[i + 1] @ weights[i + 1] * a * (1 - a))
+        if site == "value":  # the same mask on the way back leaves the same residue
+            backward[(forward == 0) & (abs(backward - stored[i + 1] / a) <= TOLERANCE)] = 0
         layers.append(Layer(site, forward, backward, consistent[i]))
         inputs = {"stored": stored[i + 1], "unmasked": a, "masked": a * backward}
     output_masked = abs(deltas[-1]).min() <= ZERO * abs(deltas[-1]).max()

@@ -5,6 +5,7 @@ import numpy as np
 from grader.judge.checks import Check, Failure, calls
 from grader.judge.compare import agree
 
+from . import results
 from .rig import (
     OTHER_SIZES,
     SIZES,
@@ -26,6 +27,7 @@ TINY_ETA = 1e-6  # with a huge lmbda, this leaves only the decay, so a wrong gra
     "Network.update_mini_batch",
     "decay",
     "One epoch with regularization={penalty}, lmbda = {lmbda}, eta = {eta}, n = {n} and mini_batch_size = {batch}",
+    read=results.decay,
 )
 def decays(rng):
     usual, deep = layers(rng, SIZES), layers(rng, OTHER_SIZES[1])
@@ -48,6 +50,7 @@ def decays(rng):
     "Network.total_cost",
     "cost",
     "total_cost of {m} examples, with regularization={penalty} and lmbda = {lmbda},",
+    read=results.penalty,
 )
 def penalties(rng):
     for sizes, m, lmbda in [(SIZES, 3, 0.7), (OTHER_SIZES[1], 1, 1.3)]:
@@ -55,7 +58,12 @@ def penalties(rng):
         yield from ({**case, "penalty": penalty} for penalty in PENALTIES)
 
 
-@calls("Network.total_cost", "cost", "total_cost of {m} examples, with the quadratic cost and no penalty,")
+@calls(
+    "Network.total_cost",
+    "cost",
+    "total_cost of {m} examples, with the quadratic cost and no penalty,",
+    read=results.plain_cost,
+)
 def plain_cost(rng):
     yield {
         **layers(rng, SIZES),
@@ -63,13 +71,14 @@ def plain_cost(rng):
         "m": 3,
         "lmbda": 0.0,
         "penalty": None,
-        "alone": True,
     }
 
 
 def way_to_evaluate(trial):
-    given = [name for name in trial.once(way_to_train)["stand_ins"] if name == "given"]
-    return {"stand_ins": given + ["feedforward"] * (not trial.passed("network.feedforward"))}
+    way = trial.once(way_to_train)
+    stand_ins = [name for name in way["stand_ins"] if name == "given"]
+    stand_ins += ["feedforward"] * (not trial.passed("network.feedforward"))
+    return {"stand_ins": stand_ins, "explicit": way["explicit"]}
 
 
 def judge_update(trial, penalty):

@@ -9,6 +9,8 @@ import numpy as np
 
 from grader.judge.checks import Failure, calls
 
+from . import results
+
 # Most cases have two hidden layers: mask code that assumes two often runs even when dropout is off.
 SIZES = [3, 5, 4, 2]
 OTHER_SIZES = [[3, 4, 2], [2, 4, 3, 2, 3]]
@@ -41,7 +43,10 @@ def other_depth(case):
 
 
 @calls(
-    "Network.update_mini_batch", "train", "One step of SGD on a {sizes} Sigmoid network, with eta = {eta},"
+    "Network.update_mini_batch",
+    "train",
+    "One step of SGD on a {sizes} Sigmoid network, with eta = {eta},",
+    read=results.training,
 )
 def one_step(rng):
     for sizes in [SIZES, *OTHER_SIZES]:
@@ -52,6 +57,7 @@ def one_step(rng):
     "Network.update_mini_batch",
     "train",
     "SGD on a {sizes} Sigmoid network, with 7 examples, {epochs} epochs, mini_batch_size = {batch} and eta = {eta},",
+    read=results.training,
 )
 def short_run(rng):
     """The last mini-batch is short."""
@@ -68,7 +74,7 @@ def outcome(trial, some_calls, where=None, **extra):
 
 def way_to_train(trial):
     """Arguments for the probes under which one plain step is right or, failing that, at least happens."""
-    usual = {"regularization": None, "route": "SGD", "stand_ins": []}
+    usual = {"regularization": None, "route": "SGD", "stand_ins": [], "explicit": False}
     ways = [
         usual,
         {**usual, "regularization": "L2"},  # with lmbda = 0, in case None is what is broken
@@ -76,10 +82,13 @@ def way_to_train(trial):
         {**usual, "stand_ins": ["given"]},
         {**usual, "route": "update_mini_batch"},
     ]
-    for way in ways:
+    explicit = [{**way, "explicit": True} for way in ways]
+    # SGD itself is preferred, since masks may be drawn there.
+    for way in sorted(ways + explicit, key=lambda way: way["route"]):
         if trial.matches(one_step, usual_depth, **way):
             return way
-    for way in [*ways, {**usual, "stand_ins": ["backprop"]}]:
+    no_backprop = [{**way, "stand_ins": ["backprop"]} for way in (explicit[0], usual)]
+    for way in sorted(explicit + ways, key=lambda way: way["route"]) + no_backprop:
         if np.any(outcome(trial, one_step, usual_depth, **way)):
             return way
     return usual

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 # With no input to a masked product, or no weights in it, the mask's rate and scale cannot matter.
 BLIND = ("no input", "no weights")
+EMPTY = "empty hidden layers"  # nor can its place, if every hidden net input and activation is 0
 
 
 def numbers(rng, *shape):
@@ -19,10 +20,10 @@ def of(*families):
     return lambda case: case["family"] in families
 
 
-def asking(some_calls, probe, **fixed):
-    """The usual cases, and one that is blind, put to a probe that answers with something else."""
+def asking(some_calls, probe, read=None, **fixed):
+    """The usual cases, and some that are blind, put to a probe that answers with something else."""
 
     def cases(rng):
-        return ({**case, **fixed} for case in some_calls.cases(rng) if of("usual", BLIND[1])(case))
+        return ({**case, **fixed} for case in some_calls.cases(rng) if of("usual", BLIND[1], EMPTY)(case))
 
-    return replace(some_calls, name=f"{some_calls.name}.{probe}", cases=cases, probe=probe)
+    return replace(some_calls, name=f"{some_calls.name}.{probe}", cases=cases, probe=probe, read=read)

@@ -4,7 +4,8 @@ from itertools import pairwise
 
 from grader.judge.checks import Failure, Mistake, calls, check
 
-from .cases import BLIND, asking, numbers, of
+from . import results
+from .cases import EMPTY, asking, numbers, of
 from .evidence import CLOSE, PASS
 
 GROUP = "DBN"
@@ -35,12 +36,14 @@ def passes(rng):
         ("all Linear", 2, [3, 4, 5, 2], ["Linear"] * 2, "Linear"),
         ("no input", 2, [3, 4, 2], ["Sigmoid"], "Softmax"),
         ("no weights", 2, [3, 4, 5, 2], ["Linear", "Sigmoid"], "Softmax"),
+        (EMPTY, 2, [3, 4, 5, 2], ["Linear", "ReLU"], "Softmax"),
     ]
     for family, batch, sizes, *units in networks:
         case = {"family": family, "x": numbers(rng, batch, sizes[0]), **layers(rng, sizes, *units)}
         case["x"] *= family != "no input"
-        case["weights"] = [w * (family != "no weights") for w in case["weights"]]
+        case["weights"] = [w * (family not in ("no weights", EMPTY)) for w in case["weights"]]
         case["biases"] = [b * (not family.startswith("all")) for b in case["biases"]]
+        case["biases"][:-1] = [b * (family != EMPTY) for b in case["biases"][:-1]]
         yield case
 
 
@@ -60,7 +63,7 @@ def stops(rng):
 
 
 delegation = asking(outputs, "delegates", run="output", twin="DBN.forward_propagate_dropout")
-own_stops = asking(stops, "stops", relative=True)
+own_stops = asking(stops, "own_stops", results.own_stops)
 
 
 def after_a_pass(rng):
@@ -77,7 +80,9 @@ def signals(rng):
     return ({**case, "signal": numbers(rng, *case["states"][-1].shape)} for case in after_a_pass(rng))
 
 
-@calls("DBN.backward_propagate", "state_in_backward", "backward_propagate" + UNITS)
+@calls(
+    "DBN.backward_propagate", "state_in_backward", "backward_propagate" + UNITS, read=results.state_choices
+)
 def state_choices(rng):
     return list(signals.cases(rng))[:1]
 
@@ -101,9 +106,8 @@ def forward(trial):
     """A full pass returns the output layer's activation."""
     try:
         trial.match(outputs, of("usual"))
-    except Failure:
-        if not (PASS.spoils_caller(trial, delegation) and trial.matches(outputs, of(*BLIND))):
-            raise
+    except Failure as failure:
+        PASS.excuse_caller(trial, failure, outputs, delegation)
 
 
 @check("forward_propagate.state", 3)

@@ -1,31 +1,37 @@
 """The rules of the weight mask, each judged by itself, for both functions that have one."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from grader.judge.checks import Check, Failure
 
-from . import dbn, machine
+from . import dbn, machine, results
 from .cases import BLIND, asking, of
 from .evidence import CLOSE, DENSE_ROWS, HIGH, LOW, PASS, STEP, TINY, near
 
 # Each compares a function with its plain twin.
-STEP_TWINS = asking(machine.steps, "twins", run="step", rate=0.0)
+STEP_TWINS = asking(machine.steps, "twins", results.twins, run="step", rate=0.0)
 PASS_TWINS = {
-    calls: asking(calls, "twins", run=calls.probe, rate=0.0) for calls in (dbn.outputs, dbn.states, dbn.stops)
+    calls: asking(calls, "twins", results.twins, run=calls.probe, rate=0.0)
+    for calls in (dbn.outputs, dbn.states, dbn.stops)
 }
 
 
 def at_rate_zero(trial, subject, some_calls, match, same_as_plain):
     """Passes if the values are right, or if what is wrong with them is charged to another check."""
 
-    def is_excused(rate):
+    def is_excused(failure, rate):
         if not subject.spoils_rate_zero(trial):
             return subject.sees_mask(trial) and same_as_plain(of("usual"), rate=rate)
-        blind = BLIND if trial.passed(f"{subject.id}.{OTHERS_UNMASKED[subject]}") else BLIND[1:]
+        if not rate and failure.status == "error" and "ZeroDivisionError" not in failure.message:
+            with suppress(Failure):
+                trial.observe(some_calls, of("usual"), rate=TINY)
+                return False  # a crash at 0 alone does not come from the share or the scale
+        blind = subject.blind(trial)
         # Code that takes the rate for the share that is kept drops nothing at a rate of nearly 1.
         return any(
-            trial.matches(some_calls, of(*blind), rate=rate) or same_as_plain(of(BLIND[1]), rate=rate)
+            trial.matches(some_calls, of(*blind), rate=rate) or same_as_plain(of(blind[-1]), rate=rate)
             for rate in (TINY, 1 - 1e-15)
         )
 
@@ -33,7 +39,7 @@ def at_rate_zero(trial, subject, some_calls, match, same_as_plain):
         try:
             match(rate=rate)
         except Failure as failure:
-            if is_excused(rate):
+            if is_excused(failure, rate):
                 continue
             if failure.status == "not_implemented":
                 trial.once(subject.uniform)  # says whether this function is the one that is missing
@@ -61,8 +67,13 @@ def pass_values(subject, trial):
 
     def same_as_plain(twins, where, **extra):
         plain = (dbn.forward, dbn.state, dbn.up_to_layer)
-        if twins is not PASS_TWINS[dbn.outputs] and not trial.passed(dbn.forward.id):
-            where = of(BLIND[1])  # the two may differ in their values, which are judged once
+        # The two may differ in their values, which are judged once.
+        if (
+            twins is not PASS_TWINS[dbn.outputs]
+            and not trial.passed(dbn.forward.id)
+            and where({"family": "usual"})
+        ):
+            where = of(BLIND[1])
         return not all(trial.passed(check.id) for check in plain) and trial.matches(twins, where, **extra)
 
     for calls, twins in PASS_TWINS.items():
@@ -87,8 +98,8 @@ def unit_mask(subject, trial):
         return run, layer, "dropped activations after"
     if layer.in_lines:
         return run, layer, "dropped only whole rows or columns of the weights in"
-    # A mask for each row may be on the weights or on the net input. A sum of 24 weights tells which: it is 0
-    # with probability 0.2^24 under the first, and 0.2 under the second.
+    # A mask for each row may be on the weights or on the net input. A sum of 12 weights tells which: it is 0
+    # with probability 0.2^12 under the first, and 0.2 under the second.
     if not layer.shared and not layer.factors[:, -DENSE_ROWS:].all():
         return run, layer, "dropped whole net inputs in"
     return None
@@ -155,12 +166,16 @@ def scale(subject, trial):
 
 def biases(subject, trial):
     """Biases are neither masked nor scaled."""
-    for run in runs_of(subject, trial):
-        if run.reading("biases") > CLOSE and not drops_net_inputs(subject, trial):
-            hint = "The bias is masked or scaled along with the product. It is added afterwards, as it is."
-            raise run.fault(
-                "gave other net inputs than at rate 0, though every weight was 0.", "on-bias", hint
-            )
+    runs = runs_of(subject, trial)
+    low, high = (run.seen.value["biases"] for run in runs)
+    if drops_net_inputs(subject, trial) and not (low.all() and high.all()):
+        return
+    scales = [layer.scale for layer in runs[1].masked if layer.scale and not near(layer.scale, 1)]
+    if not near(high, low).all() or any(near(high, scale).any() for scale in scales):
+        hint = "The bias is masked or scaled along with the product. It is added afterwards, as it is."
+        raise runs[1].fault(
+            "did not give the biases as net inputs, though every weight was 0.", "on-bias", hint
+        )
 
 
 def one_mask(subject, trial):
@@ -168,7 +183,7 @@ def one_mask(subject, trial):
     for run, layer in masked_layers(subject, trial):
         if not layer.shared:
             hint = "Each example gets a mask of its own. One mask serves the whole batch."
-            raise run.fault(f"masked two equal rows differently in {layer.label}.", "per-row", hint)
+            raise run.fault(f"masked the rows of one batch differently in {layer.label}.", "per-row", hint)
 
 
 def fresh(subject, trial):
@@ -219,7 +234,7 @@ def first_pass_only(subject, trial):
 def statistics(subject, trial):
     """The results come from the one masked h, and are neither masked nor scaled."""
     for run in runs_of(subject, trial):
-        if run.reading("results") > CLOSE and near(run.layers[0].after, 1).all():
+        if run.reading("results") > CLOSE:
             hint = "The mask acts only through h. The h that is sampled is the one in gw and gh, and gw is not masked."
             clause = "gave other results than at rate 0, though its units gave the same activations."
             raise run.fault(clause, "in-results", hint)
@@ -229,8 +244,8 @@ def hidden_layers(subject, trial):
     """The weights into every hidden layer are masked."""
     runs = runs_of(subject, trial)
     require_masked(runs, "Every hidden layer is masked, from the first to the last.")
-    for layer, masked in zip(runs[1].layers, runs[1].seen.value["partial"], strict=True):
-        if layer.wanted and not masked:
+    for i, layer in enumerate(runs[1].layers):
+        if layer.wanted and all(run.seen.value["unmasked when stopped"][i] for run in runs):
             hint = "A pass that stops early is masked just as a full one is."
             raise runs[1].fault(f"did not mask {layer.label} when upToLayer was 3.", "not-in-partial", hint)
 
@@ -277,7 +292,6 @@ def own_rate(subject, trial):
                     raise run.fault(clause, "other-rate", hint)
 
 
-OTHERS_UNMASKED = {STEP: "first_pass_only", PASS: "output_unmasked"}
 COMMON = {weights: 3, rate: 3, scale: 3, biases: 1, one_mask: 2, fresh: 2, weights_unchanged: 2}
 RULES = {
     STEP: {step_values: 3, **COMMON, first_pass_only: 2, statistics: 2},

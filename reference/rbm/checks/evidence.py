@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from math import log
 
 import numpy as np
@@ -9,27 +10,47 @@ import numpy as np
 from grader.judge.checks import Calls, Failure, Mistake, calls
 from grader.report import Picture
 
+from . import results
+from .cases import BLIND, EMPTY, of
+from .results import CLOSE, DENSE_ROWS
+
 LOW, HIGH = 0.2, 0.7  # neither is 0.5 or the other's complement, so a swap shows
 TINY = 1e-18  # drops nothing, yet does not take an `if dropout == 0` short cut
-DENSE_ROWS = 2  # as in probes.py: rows of ones, below the identity matrices
-CLOSE = 1e-4
+UNREADABLE = "draws something at random, but no mask can be read from what it passes to its units"
 
 # Of n independent draws that each drop with probability p, the share q that is dropped has
 # n * KL(q || p) > SURPRISE with probability at most 2 * exp(-SURPRISE) (Chernoff's bound). Correct code meets
 # 2 + 6 + 6 such tests, so it fails one with probability under 14 * 2 * exp(-26) = 1.5e-10. The smallest n is
-# 3 * 24 * 30 = 2160, at which p = 0.2 admits 0.14 to 0.27 and p = 0.7 admits 0.63 to 0.77. The nearest wrong
+# 12 * 12 * 15 = 2160, at which p = 0.2 admits 0.14 to 0.27 and p = 0.7 admits 0.63 to 0.77. The nearest wrong
 # share, 0.36 from masking twice, lies 9 standard deviations outside.
-# The other tests are far safer. Two masks of 720 weights are equal with probability 0.68^720, and a mask is
-# made of whole rows and columns with probability under 0.59^180, by its disjoint 2 x 2 blocks.
+# The other tests are far safer. Two masks of 180 weights are equal with probability 0.68^180, and 12 masks are
+# made of whole rows and columns with probability under 0.59^504, by their disjoint 2 x 2 blocks.
 SURPRISE = 26
+SURPRISE_ON_UNITS = 13  # such masks give few draws, and correct code never meets this test
 
-# The widths all differ, because the probes tell layers apart by them.
-MACHINE, NETWORK = [24, 30], [24, 30, 26, 28, 5]
+# The widths all differ, because the probes tell layers apart by them. Reading a weight costs as many
+# multiplications as its layer has inputs, so narrow layers and many calls leave time for code in plain loops.
+MACHINE, NETWORK = [12, 15], [12, 15, 13, 14, 3]
+REPEATS = 12
+ROWS = max(NETWORK) + 2 + DENSE_ROWS
 
 
-@calls("CD1_dropout", "machine_masks", "CD1_dropout with dropout {rate}", random=True)
+def pattern(rng, width):
+    """An identity matrix, repeated downwards, and then the dense rows."""
+    repeated = np.eye(width)[np.arange(ROWS - DENSE_ROWS) % width]
+    return np.vstack([repeated, rng.uniform(0.1, 0.3, (DENSE_ROWS, width)).round(2)])
+
+
+def at_rates(rng, sizes, rates):
+    weights = [rng.uniform(0.5, 1.5, shape).round(2) for shape in pairwise(sizes)]
+    case = {"weights": weights, "patterns": [pattern(rng, width) for width in sizes]}
+    # Every rate gives as many draws, but the tiny one, at which it only matters whether anything is touched.
+    return ({**case, "rate": rate, "repeats": 2 if np.max(rate) == TINY else REPEATS} for rate in rates)
+
+
+@calls("CD1_dropout", "machine_masks", "CD1_dropout with dropout {rate}", True, results.machine_masks)
 def machine_masks(rng):
-    return ({"sizes": MACHINE, "rate": rate} for rate in (LOW, HIGH, TINY))
+    return at_rates(rng, MACHINE, [LOW, HIGH, TINY])
 
 
 @calls(
@@ -37,11 +58,11 @@ def machine_masks(rng):
     "network_masks",
     "forward_propagate_dropout with dropouts {rate}",
     random=True,
+    read=results.network_masks,
 )
 def network_masks(rng):
     uniform = [[rate] * 4 for rate in (LOW, HIGH, TINY)]
-    yield from ({"sizes": NETWORK, "rate": rates} for rates in [*uniform, [LOW, HIGH, HIGH, HIGH]])
-    yield {"sizes": NETWORK, "rate": [0.0, HIGH, LOW, HIGH]}
+    return at_rates(rng, NETWORK, [*uniform, [LOW, HIGH, HIGH, HIGH], [0.0, HIGH, LOW, HIGH]])
 
 
 def near(value, target):
@@ -57,6 +78,7 @@ class Layer:
     wanted: bool  # whether it should be masked
     inputs: int
     factors: np.ndarray  # call, row, output: the net input over the product without a mask
+    adds_up: np.ndarray  # call: whether the dense rows met the same weights as the identity's
     after: np.ndarray  # call, row: the factor put on the activation
 
     @cached_property
@@ -91,7 +113,8 @@ class Layer:
 
     @cached_property
     def shared(self):
-        return np.array_equal(self.rows[:, self.period :] != 0, self.rows[:, : -self.period] != 0)
+        repeats = np.array_equal(self.rows[:, self.period :] != 0, self.rows[:, : -self.period] != 0)
+        return repeats and self.adds_up.all()
 
     @cached_property
     def in_lines(self):
@@ -118,7 +141,8 @@ class Layer:
             min(self.inputs, self.factors.shape[2]) if self.in_lines else self.kept[0].size
         )
         pairs = (self.share, rate), (1 - self.share, 1 - rate)
-        return draws * sum(q * log(q / p) for q, p in pairs if q) <= SURPRISE
+        surprise = draws * sum(q * log(q / p) for q, p in pairs if q)
+        return surprise <= (SURPRISE_ON_UNITS if self.in_lines else SURPRISE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,15 +152,16 @@ class Subject:
     id: str
     calls: Calls
     products: list  # each one's label, number of inputs, and whether it should be masked
+    others_unmasked: str  # the rule that leaves the other products alone
 
     def run(self, trial, index):
         rate = trial.stored(self.calls)[index][0]["rate"]
         extra = {"stand_ins": stand_ins(trial)} if self.calls is machine_masks else {}
         [seen] = trial.observe(self.calls, lambda case: case["rate"] == rate, **extra)
         rates = rate if isinstance(rate, list) else [rate] * len(self.products)
-        columns = zip(self.products, rates, seen.value["factors"], seen.value["after"], strict=True)
+        columns = zip(self.products, rates, seen.value["layers"], strict=True)
         return Run(
-            seen, [Layer(label, p, wanted, inputs, *read) for (label, inputs, wanted), p, *read in columns]
+            seen, [Layer(label, p, wanted, inputs, *read) for (label, inputs, wanted), p, read in columns]
         )
 
     def uniform(self, trial):
@@ -147,7 +172,8 @@ class Subject:
                 "No weight is dropped. The mask is read from the net input that you pass to the unit's "
                 "activate, so it must be in there."
             )
-            raise runs[1].fault("masked nothing; expected some weights to be dropped.", "none", hint)
+            failure = runs[1].fault("masked nothing; expected some weights to be dropped.", "none", hint)
+            raise replace(failure, flag=UNREADABLE * (runs[1].reading("varies") > CLOSE))
         return runs
 
     def sees_mask(self, trial):
@@ -167,9 +193,27 @@ class Subject:
         except Failure:
             return False
 
-    def spoils_caller(self, trial, delegation):
-        """Whether the plain function hands its work to this one, and suffers from that."""
-        return self.spoils_rate_zero(trial) and all(seen.value for seen in trial.observe(delegation))
+    def blind(self, trial):
+        """The families of cases whose values no fault of this mask can reach."""
+
+        def keeps(*rules):
+            ids = [f"{self.id}.{rule}" for rule in rules if rule != "statistics" or self is STEP]
+            return all(map(trial.passed, ids))
+
+        is_late = any(not near(layer.after, 1).all() for layer in self.run(trial, 2).layers)
+        if is_late or not keeps("weights", "biases", "statistics"):
+            return [EMPTY]
+        return BLIND if keeps(self.others_unmasked, "weights_unchanged") else BLIND[1:]
+
+    def excuse_caller(self, trial, failure, some_calls, delegation):
+        """Raises the plain function's failure, unless it hands its work to this one and suffers from that."""
+        if not (self.spoils_rate_zero(trial) and all(seen.value for seen in trial.observe(delegation))):
+            raise failure
+        if not trial.matches(some_calls, of(*BLIND)):
+            is_unclear = self.blind(trial) != BLIND and trial.matches(some_calls, of(EMPTY))
+            raise replace(
+                failure, flag=f"calls {self.id}, whose mistakes hide whether it is right" * is_unclear
+            )
 
 
 @dataclass
@@ -208,9 +252,11 @@ STEP = Subject(
         ("the downward pass", MACHINE[1], False),
         ("the second upward pass", MACHINE[0], False),
     ],
+    "first_pass_only",
 )
 PASS = Subject(
     "forward_propagate_dropout",
     network_masks,
     [(f"the product with weights[{i}]", NETWORK[i], i < 3) for i in range(4)],
+    "output_unmasked",
 )

@@ -6,7 +6,7 @@ import numpy as np
 
 from grader.judge.checks import Failure, Mistake, calls, check
 
-from .cases import BLIND, asking, numbers, of
+from .cases import EMPTY, asking, numbers, of
 from .evidence import STEP, stand_ins
 
 GROUP = "RBM"
@@ -59,6 +59,7 @@ def steps(rng):
         ("no input", 3, (5, 4), ("Gaussian", "Binary")),
         ("no input", 2, (3, 4), ("Binary", "Gaussian")),
         ("no weights", 3, (5, 4), ("Gaussian", "Binary")),
+        (EMPTY, 3, (5, 4), ("Binary", "Gaussian")),
         # Every row that meets the weights has one entry, which is all that the probes' stand-ins can take.
         ("one entry", 4, (5, 3), ("Winner", "SampledWinner")),
         ("one entry", 3, (3, 4), ("Winner", "SampledWinner")),
@@ -66,7 +67,8 @@ def steps(rng):
         case = {"family": family, "visible": numbers(rng, batch, sizes[0]), **machine(rng, *sizes, *units)}
         case["hidden_bias"] += 5e-5  # keeps every mean off 0.5, where rounding errors would decide its sample
         case["visible"] *= np.eye(batch, sizes[0]) if family == "one entry" else family != "no input"
-        case["weights"] *= family != "no weights"
+        case["weights"] *= family not in ("no weights", EMPTY)
+        case["hidden_bias"] *= family != EMPTY
         yield case
 
 
@@ -116,6 +118,5 @@ def step(trial):
     """CD1 returns the statistics of one step of contrastive divergence, and the reconstruction."""
     try:
         match_step(trial)
-    except Failure:
-        if not (STEP.spoils_caller(trial, delegation) and trial.matches(steps, of(*BLIND))):
-            raise
+    except Failure as failure:
+        STEP.excuse_caller(trial, failure, steps, delegation)
