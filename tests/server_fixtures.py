@@ -27,8 +27,7 @@ def work(solution):
         good=breaking("LeakyReLU"),
         worse=breaking("LeakyReLU", "Tanh"),
         flagged_zip=two_versions.getvalue(),
-        hanging=solution
-        + "\nimport time\nclass Tanh(Tanh):\n    fn = staticmethod(lambda z: time.sleep(99))\n",
+        hanging=solution + "\nclass Tanh(Tanh):\n    fn = staticmethod(lambda z: sum(range(10**13)))\n",
         unusable=b"%PDF-1.7\n\x00\x01\x02",
     )
 

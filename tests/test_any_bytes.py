@@ -15,11 +15,12 @@ from grader.judge.compare import Mismatch, agree, conform, flatten
 from grader.judge.display import show
 from grader.judge.session import parse_reply
 from grader.worker import wire
-from grader.worker.program import prepare
+from grader.worker.loading.program import interface, prepare
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
 SOLUTION = split(Path(__file__).parents[1] / "reference/backprop/solution.py").solution
-FUNCTIONS = prepare(SOLUTION, [], []).lines
+WANTED = interface(SOLUTION, "", [], {})
+FUNCTIONS = prepare(SOLUTION, [], None).lines
 
 finite = st.floats(-1e9, 1e9)
 real_arrays = arrays.arrays(float, arrays.array_shapes(min_side=0, max_side=3), elements=finite)
@@ -46,7 +47,7 @@ def test_plain_data_crosses_the_wire_unchanged(value, attachment):
 @seeded
 @given(plain_data, st.integers(0, 400), st.binary(max_size=4), st.booleans())
 def test_a_damaged_reply_is_a_reply_or_a_wire_error(value, position, junk, cut):
-    data = wire.encode([[value], [""], [], False])
+    data = wire.encode([[value], [""], [], []])
     position %= len(data)
     with contextlib.suppress(wire.WireError):
         reply, _ = parse_reply(data[:position] + junk + (b"" if cut else data[position + len(junk) :]), 1)
@@ -56,7 +57,7 @@ def test_a_damaged_reply_is_a_reply_or_a_wire_error(value, position, junk, cut):
 @seeded
 @given(outlines, st.binary(max_size=64), plain_data)
 def test_any_claim_conforms_or_is_described(outline, contents, expected):
-    text = json.dumps([[outline], [""], [], False]).encode()
+    text = json.dumps([[outline], [""], [], []]).encode()
     with contextlib.suppress(wire.WireError):
         [claim] = parse_reply(len(text).to_bytes(4, "little") + text + contents, 1)[0].values
         assert len(show(claim)) < 5000
@@ -78,7 +79,7 @@ def test_broadcasting_and_nan_never_pass(wrong):
 )
 @pytest.mark.filterwarnings("ignore:invalid escape", "ignore::SyntaxWarning")
 def test_any_text_compiles_to_a_program(text):
-    program = prepare(text, [], [])
+    program = prepare(text, [], WANTED)
     assert all(1 <= line <= text.count("\n") + 1 for line, _ in program.notes)
 
 
@@ -91,6 +92,7 @@ def test_damage_to_one_line_breaks_at_most_one_function(data):
     column = data.draw(st.integers(0, len(lines[index])))
     junk = data.draw(st.sampled_from(["", "(", ")", "[", "'", '"""', ":", " ", "\t", "$", "\\", "\n", "="]))
     lines[index] = lines[index][:column] + junk + lines[index][column + data.draw(st.integers(0, 3)) :]
-    program = prepare("\n".join(lines), [], [])
+    program = prepare("\n".join(lines), [], WANTED)
     assert program.lines.keys() >= FUNCTIONS.keys()
-    assert sum("cannot run" in note for _, note in program.notes) <= 1
+    owners = {max(at for at in program.lines.values() if at <= line) for line, _ in program.notes}
+    assert len(owners) <= 1

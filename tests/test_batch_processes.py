@@ -10,7 +10,7 @@ import pytest
 from engine import BASE, engine  # noqa: F401
 from lms_samples import batch, flawed, grades, is_gone, start_batch, wait_until, write_folder
 
-HANG = "\nimport time\nTanh.fn = staticmethod(lambda z: time.sleep(60))\n"
+HANG = "\nTanh.fn = staticmethod(lambda z: sum(range(10**13)))\n"
 
 
 @pytest.fixture(scope="module")

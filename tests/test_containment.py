@@ -66,7 +66,7 @@ def test_student_code_cannot(request, wheel, sandbox, user, attempt):
 
 def problems(settings, *programs):
     """What goes wrong with each program in a worker, for those that fail."""
-    with Grader(settings) as grader, grader.session(Submission("work.py", EVALUATE)) as session:
+    with Grader(settings) as grader, grader.session(Submission("work.py", EVALUATE), bare=True) as session:
         replies = {program: call(session, "evaluate", program) for program in programs}
     return {program: reply.problem.text for program, reply in replies.items() if reply.problem}
 

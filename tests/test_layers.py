@@ -39,7 +39,7 @@ def test_imports_go_downward():
 
 
 def test_the_worker_needs_only_the_standard_library_and_numpy():
-    packages = {name.split(".")[0] for path in (PACKAGE / "worker").glob("*.py") for name in imports(path)}
+    packages = {name.split(".")[0] for path in (PACKAGE / "worker").rglob("*.py") for name in imports(path)}
     assert packages - sys.stdlib_module_names == {"numpy"}
 
 

@@ -29,7 +29,7 @@ def problem_within(lines: list[str], start: int, end: int) -> Problem | None:
     """The problem that these lines have when compiled by themselves."""
     own = margin(lines[start])
     problem = first_problem([own and "if 1:", *lines[start:end], f"{own}pass"])
-    return problem and Problem(max(start, start + problem.index - 1), problem.message)
+    return problem and Problem(min(max(start, start + problem.index - 1), end - 1), problem.message)
 
 
 def margin(line: str) -> str:

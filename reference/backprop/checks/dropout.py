@@ -26,6 +26,7 @@ from .rig import outcome, short_run, way_to_train
 GROUP = "Dropout"
 DRAWING = r"\b(sample|binomial|choices?|permutation|rand|uniform)\("  # where masks seem to be drawn
 UNREADABLE = "could not be judged: dropout has an effect, but its masks cannot be read from a training step"
+UNCERTAIN = "may have been misread: dropped units are not silent, so it is unclear which they are"
 NO_DECAY = 5e-4  # a change in a weight that the gradient alone stays below
 CALLS = [runs.trainings, runs.histories, runs.evaluations, runs.decays_with_dropout]
 
@@ -98,7 +99,12 @@ def forward(trial):
 @rule("count", 4, near=DRAWING)
 def count(trial):
     """Exactly the share p of each hidden layer is kept."""
-    masks.count(watched(trial))
+    evidence = watched(trial)
+    try:
+        masks.count(evidence)
+    except Failure as failure:  # without a zero to go by, only the right count confirms which units were dropped
+        is_guess = any(layer.site in ("value", "weights") for _, _, layer in evidence.telling)
+        raise replace(failure, flag=UNCERTAIN * is_guess) from None
 
 
 @rule("sampler", 2, near=DRAWING)
@@ -260,10 +266,12 @@ def every_layer(trial):
             raise fault(
                 evidence, f"{seen}; expected a mask.", "layer-skipped", f"It {seen}. Each needs its own mask."
             )
-        if twins := evidence.twin_layers():
+        # No two layers of a widening network share a width.
+        alike = Evidence(trial, depth, "brief", widening=False) if main.widening else evidence
+        if twins := alike.twin_layers():
             seen = f"gave hidden layers {twins[0] + 1} and {twins[1] + 1} the same mask"
             hint = "Layers of the same width share one mask. Each needs its own."
-            raise fault(evidence, f"{seen}; expected a mask for each.", "shared-mask", hint)
+            raise fault(alike, f"{seen}; expected a mask for each.", "shared-mask", hint)
         for judge in (masks.forward, masks.count, masks.scale, masks.backward, masks.hidden_only):
             if evidence is not main and holds(judge, main):
                 try:

@@ -166,12 +166,16 @@ class Evidence:
             for run, step in self.steps
             if not run["sighted"] or step.layers[0].site != "unclear"  # or else the input was tampered with
             for index, layer in enumerate(step.layers)
+            if not (widening and layer.hides_its_feed)
         ]
         self.weights_touched = any(step.weights_touched for _, step in self.steps)
         self.masked = set() if self.weights_touched else {index for _, index, layer in every if layer.telling}
         # A layer that never has a mask is charged to dropout.every_layer, and to nothing else.
         self.layers = [entry for entry in every if entry[1] in self.masked]
         self.telling = [entry for entry in self.layers if entry[2].telling]
+        self.needs_widening = any(
+            layer.site == "weights" or layer.hides_its_feed for _, _, layer in self.telling
+        )
 
     def bare_layers(self):
         """The hidden layers that show no mask. One on the last layer's feed shows only in the output's delta."""
@@ -199,7 +203,7 @@ def main_evidence(trial):
     for depth in ARCHITECTURES:
         try:
             evidence = Evidence(trial, depth, "steps", widening=False)
-            if evidence.masked and all(layer.site != "weights" for _, _, layer in evidence.telling):
+            if evidence.masked and not evidence.needs_widening:
                 return evidence
             if evidence.masked or (
                 evidence.read[0] and any(evidence.differ(0, other) for other in (3, 4, 5))

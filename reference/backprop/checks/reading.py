@@ -30,6 +30,11 @@ class Layer:
     def mask(self):
         return self.backward if self.site == "nothing" else self.forward
 
+    @property
+    def hides_its_feed(self):
+        """Whether the next layer received something that neither the gradient nor the backward mask shows."""
+        return self.site == "nothing" and self.passed_on == "unclear"
+
     def __post_init__(self):
         self.kept = abs(self.mask) > ZERO
         self.count, self.width = int(np.count_nonzero(self.kept)), len(self.kept)
