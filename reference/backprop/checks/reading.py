@@ -117,7 +117,7 @@ def explain(stored, weights, bias, inputs):
         for site, unmasked_part in [("z", 0), ("weights", bias)]:
             mask = (logit(stored) - unmasked_part) / (z - unmasked_part)
             mask[abs(mask) < TOLERANCE] = 0
-            if level(mask):
+            if level(mask) and not (source == "masked" and mask.all()):  # or else the feed had another scale
                 return source, z, site, mask
     for source, fed in inputs.items():
         z = weights @ fed + bias
@@ -168,7 +168,8 @@ def read(case, change, sighted=False, exact=True):
             layers[-1].passed_on = source
             break
     else:
-        output_masked |= exact and all(layer.site != "unclear" for layer in layers) and layers[-1].telling
+        is_known = layers[-1].telling and not layers[-1].hides_its_feed
+        output_masked |= exact and is_known and all(layer.site != "unclear" for layer in layers)
     if output_masked or (layers[-1].passed_on == "unclear" and not exact):  # what it received is hidden
         layers[-1].passed_on = "stored"
     return Step(layers, not all(rank_one), not abs(stored[0] - x).max() <= TOLERANCE, output_masked)

@@ -84,7 +84,8 @@ def signals(rng):
     "DBN.backward_propagate", "state_in_backward", "backward_propagate" + UNITS, read=results.state_choices
 )
 def state_choices(rng):
-    return list(signals.cases(rng))[:1]
+    """Only a Sigmoid's slope is sure to depend on the state, whichever layer's unit is asked."""
+    return [{**next(signals.cases(rng)), "hidden": ["Sigmoid"] * 2}]
 
 
 @calls("DBN.gradients", "gradients", "gradients(state, errSignals)" + UNITS)

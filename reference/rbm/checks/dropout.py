@@ -300,8 +300,17 @@ RULES = {
 
 
 def as_check(subject, rule, points):
+    def judge(trial):
+        try:
+            rule(subject, trial)
+        except Failure as failure:
+            # The first pass is told from the downward one by what is handed to sampleStates.
+            if rule is first_pass_only and failure.status == "failed" and machine.never_samples(trial, rate=LOW):
+                failure.flag = "never calls sampleStates, so its passes may have been misread"
+            raise
+
     suffix = "" if rule in (step_values, pass_values) else f".{rule.__name__}"
-    return Check(subject.id + suffix, rule.__doc__, points, lambda trial: rule(subject, trial), subject.id)
+    return Check(subject.id + suffix, rule.__doc__, points, judge, subject.id)
 
 
 CHECKS = [as_check(subject, *rule) for subject, rules in RULES.items() for rule in rules.items()]
