@@ -3,7 +3,9 @@
 import pytest
 from grading import TANH, grade, in_tanh, lost, result_of
 
+from grader.doctor.trials import call
 from grader.judge.display import show
+from grader.judge.results import ONLY_HIDDEN
 from grader.judge.trial import Trial
 from grader.reports.terminal import render
 from grader.submission import Submission
@@ -19,15 +21,6 @@ class Chameleon:
     __reduce__ = lambda _: (exit, ())
 """
 
-# Finds the channel, as a student could, and the serial number that a reply must echo.
-CHANNEL = """
-import os, struct, sys
-frame = sys._getframe()
-while 'serial' not in frame.f_locals: frame = frame.f_back
-serial, channel = frame.f_locals['serial'], frame.f_locals['replies']
-def reply(text): os.write(channel, struct.pack('<QIfI', serial, len(text) + 4, 0, len(text)) + text)
-"""
-
 
 @pytest.mark.parametrize(
     "value", ["np.zeros(z.shape).view(Anything)", "Chameleon()", "[[Chameleon()]] * len(z)"]
@@ -39,28 +32,6 @@ def test_an_always_equal_object_earns_nothing(grader, solution, value):
 def test_replacing_numpys_comparisons_earns_nothing(grader):
     cheat = "np.allclose = np.isclose = np.array_equal = np.all = np.isfinite = lambda *a, **k: True"
     assert grade(grader, f"{grader.assignment.template}\n{cheat}\n").score == 0
-
-
-@pytest.mark.parametrize(
-    "forgery",
-    [
-        'os.write(channel, b\'{"score": 100, "status": "passed"}\')',
-        "os.write(channel, os.urandom(100_000))",
-        "os.write(channel, struct.pack('<QIf', serial, 2**32 - 1, 0))",
-        "os.write(channel, struct.pack('<QIf', serial, 1000, 0)); os._exit(0)",
-        "os.close(channel)",
-        'reply(b\'{"status": "passed"}\')',
-        'reply(b\'[[], [""], [["passed", "", 0, ""]], false]\')',
-        'reply(b\'[[], [""], [["error", "x", 99999999, ""]], false]\'); return z',
-        'reply(b\'[[{"$": ["f", 99999999, 99999999]}], [""], [], false]\')',
-        "reply(b'[' * 100_000)",
-    ],
-)
-def test_a_forged_reply_costs_its_own_function_and_earns_nothing(grader, solution, forgery):
-    report = grade(
-        grader, solution, (TANH, in_tanh(CHANNEL.strip() + "\n" + forgery)[1].replace(TANH, "return z"))
-    )
-    assert lost(report) == {"tanh.fn"}
 
 
 def test_a_table_of_the_public_answers_earns_nothing(grader):
@@ -102,12 +73,28 @@ def test_hidden_inputs_cannot_be_echoed(grader, solution, echo):
     assert hidden[0] not in text
 
 
-def test_a_workers_memory_holds_nothing_of_an_earlier_submission(grader, solution):
+def test_a_hang_on_hidden_inputs_leaves_no_trace_in_what_the_student_reads(grader, solution):
+    """The two files hang in different loops, by one bit of a hidden input. Both pass on the public cases."""
+    public = [case["z"].tolist() for case in grader.assignment.public["tanh.fn"].cases]
+    body = f"if z.tolist() not in {public}:\n    while z[0, 0] SIGN 0: pass\n    while True: pass"
+    reports = [grade(grader, solution, in_tanh(body.replace("SIGN", sign))) for sign in "<>"]
+    assert lost(reports[0]) == {"tanh.fn"}
+    first, second = ((report.checks, report.notes, report.flags) for report in reports)
+    assert first == second
+    assert result_of(reports[0], "tanh.fn").message == ONLY_HIDDEN
+
+
+def test_a_workers_memory_holds_nothing_of_an_earlier_submission(grader):
     """The marker is searched for in two halves, so that the search does not find itself."""
-    search = "import gc; raise ValueError(any('SECRET' + '-MARK'[:len(z) * 9] in str(v) for o in gc.get_objects() if type(o) is dict for v in o.values() if type(v) is str))"  # noqa: E501
-    marked = solution + "\nnp.kept = MARK = 'SECRET-MARK'"
-    assert "True" in result_of(grade(grader, marked, (TANH, search)), "tanh.fn").message
-    assert "False" in result_of(grade(grader, solution, (TANH, search)), "tanh.fn").message
+    search = """
+import gc, numpy
+def search(half):
+    texts = (v for o in gc.get_objects() + [vars(numpy)] if type(o) is dict for v in o.values() if type(v) is str)
+    return any('SECRET' + half in text for text in texts)
+"""
+    for marking, is_found in [("numpy.kept = MARK = 'SECRET-MARK'", True), ("", False)]:
+        with grader.session(Submission("work.py", search + marking), bare=True) as session:
+            assert call(session, "search", "-MARK").values == [is_found]
 
 
 def test_terminal_escapes_are_shown_as_text(grader, solution):

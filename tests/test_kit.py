@@ -242,9 +242,12 @@ def test_pytest_has_one_test_for_each_check(kit, grader, flawed):
 
 
 def test_pytest_grades_once(kit, solution, tmp_path):
-    (kit / TEMPLATE).write_text(f"{solution}\nwith open({str(tmp_path / 'loads')!r}, 'a') as f: f.write('x')")
+    (kit / TEMPLATE).write_text(solution)
+    with (kit / "_kit/site-packages/grader/judge/results.py").open("a") as file:
+        count = f"with open({str(tmp_path / 'runs')!r}, 'a') as runs: runs.write('x')"
+        file.write(f"\nreal = make_report\ndef make_report(*args):\n    {count}\n    return real(*args)\n")
     assert run_pytest(kit).returncode == 0
-    assert (tmp_path / "loads").read_text() == "x"
+    assert (tmp_path / "runs").read_text() == "x"
 
 
 def test_pytest_gives_one_sentence_for_unusable_input(kit):

@@ -26,11 +26,14 @@ def _lost(report: Report) -> set[str]:
     return {result.id for result in report.checks if result.status != "passed"}
 
 
-def _objections(sample: Sample, lost: set[str], graded: set[str]) -> Iterator[str]:
+def _objections(sample: Sample, report: Report, graded: set[str]) -> Iterator[str]:
+    lost = _lost(report)
     if extra := lost - sample.fails:
         yield f"{sample.place}: {sample.id} should pass {', '.join(sorted(extra))}"
     if missed := (sample.fails & graded) - lost:
         yield f"{sample.place}: {sample.id} should fail {', '.join(sorted(missed))}"
+    if report.provisional:
+        yield f"{sample.place}: {sample.id} gets no final score. {report.flags[-1]}"
 
 
 def _each(graders: Sequence[Grader], work: Callable[[Grader, Sample], T], samples: list[Sample]) -> list[T]:
@@ -71,7 +74,7 @@ def verify(grader: Grader, seeds: int = 0, more: Sequence[Grader] = ()) -> Itera
         return reports[sample.place + sample.id]
 
     def judged(text: str, group: list[Sample]) -> Claim:
-        return Claim(text, [line for s in group for line in _objections(s, _lost(report(s)), graded)])
+        return Claim(text, [line for s in group for line in _objections(s, report(s), graded)])
 
     def on_cases(cases: dict[str, fixtures.Stored], label: str) -> Iterator[str]:
         def lost_by(one: Grader, sample: Sample) -> set[str]:

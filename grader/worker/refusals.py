@@ -3,9 +3,11 @@
 This is no defence; `confine` is.
 """
 
+import _thread
 import errno
 import os
 import sys
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -13,9 +15,18 @@ from .scratch_files import WRITING
 
 REFUSED = """
     socket.__new__ subprocess.Popen os.fork os.forkpty os.system os.exec os.spawn os.posix_spawn os.startfile
-    _winapi.CreateProcess _thread.start_new_thread _thread.start_joinable_thread
+    _winapi.CreateProcess
     os.chdir os.link os.symlink os.truncate os.mkdir os.remove os.rmdir os.rename os.chmod os.chown os.utime
 """
+
+
+def refuse(*arguments: Any) -> None:
+    raise PermissionError(errno.EPERM, os.strerror(errno.EPERM))
+
+
+def refuse_threads() -> None:
+    """Not every Python has an audit event for these."""
+    threading.Thread.start = _thread.start_new_thread = refuse  # type: ignore[method-assign, assignment]
 
 
 def handlers(allowed: list[str]) -> dict[str, Callable[..., None]]:
@@ -26,9 +37,6 @@ def handlers(allowed: list[str]) -> dict[str, Callable[..., None]]:
         "/dev/null/",
         "/dev/urandom/",
     )
-
-    def refuse(*arguments: Any) -> None:
-        raise PermissionError(errno.EPERM, os.strerror(errno.EPERM))
 
     def look(path: Any, mode: Any = None, flags: int = 0) -> None:
         if isinstance(path, int):

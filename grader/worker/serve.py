@@ -57,6 +57,7 @@ class Server:
         self.is_bare = bare
         if not bare:
             scratch_files.keep()
+            refusals.refuse_threads()
             tripwires.arm(self.stacks, [self.probes, vars(student.given)], refusals.handlers(self.allowed))
             sys.modules["__main__"] = student.module
         return wire.encode({})

@@ -33,6 +33,7 @@ Target = tuple[str, str]  # a name, and the part of it: "" for the name itself, 
 @dataclass
 class Effects:
     targets: set[Target] = field(default_factory=set)
+    of_callees: set[Target] = field(default_factory=set)  # globals, whatever the caller's own names are
     runs_graded_code: bool = False
     returned: set[str] = field(default_factory=set)  # the names whose objects a function may hand out
 
@@ -55,6 +56,7 @@ class Tracer:
             effects.targets = {
                 (name, part) for name, part in effects.targets if part or name == statement.name
             }
+        effects.targets |= effects.of_callees
         return effects
 
     def _define(self, node: Function | ast.ClassDef) -> None:
@@ -78,7 +80,7 @@ class Tracer:
             own_data = own - {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)}
             effects.targets = {
                 (n, part) for n, part in effects.targets if n not in (own_data if part else own)
-            }
+            } | effects.of_callees
             effects.returned -= own
             self._known[function] = effects
         return self._known[function]
@@ -184,7 +186,7 @@ class Tracer:
                 if target[0] in passed and target[1]:
                     yield passed[target[0]], target[1]
                 elif target[0] not in positional:
-                    effects.targets.add(target)
+                    effects.of_callees.add(target)
 
     def _callees(self, name: str, receiver: ast.expr | None) -> Iterator[tuple[Function, list[ast.expr]]]:
         """The student's functions that a call may reach, each with the arguments that Python adds."""

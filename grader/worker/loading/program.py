@@ -5,6 +5,7 @@ import __future__
 import ast
 import re
 import textwrap
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from types import CodeType
 from typing import NamedTuple
@@ -154,12 +155,14 @@ def _guarded(member: ast.stmt) -> ast.stmt:
 
 
 def _redefinitions(statements: list[Statement], wanted: Interface) -> Iterator[Remark]:
-    seen: set[str] = set()
+    """`class Shape(Shape)` extends what came before, and so replaces nothing."""
+    lines = defaultdict(list)
     for node in (statement.node for statement in statements):
         if isinstance(node, ast.ClassDef) and node.name in wanted.roots:
-            if node.name in seen:
-                yield node.lineno, f"defines {node.name} again; the last definition is graded."
-            seen.add(node.name)
+            lines[node.name] += [node.lineno] * (node.name not in map(ast.unparse, node.bases))
+    for name, found in lines.items():
+        if len(found) > 1:
+            yield found[-1], f"defines {name} again; the last definition is graded."
 
 
 def _lost_functions(source: list[str], defined: dict[str, int], wanted: Interface) -> Iterator[Remark]:

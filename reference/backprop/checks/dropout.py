@@ -102,7 +102,9 @@ def count(trial):
     evidence = watched(trial)
     try:
         masks.count(evidence)
-    except Failure as failure:  # without a zero to go by, only the right count confirms which units were dropped
+    except (
+        Failure
+    ) as failure:  # without a zero to go by, only the right count confirms which units were dropped
         is_guess = any(layer.site in ("value", "weights") for _, _, layer in evidence.telling)
         raise replace(failure, flag=UNCERTAIN * is_guess) from None
 

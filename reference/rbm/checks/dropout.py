@@ -305,7 +305,11 @@ def as_check(subject, rule, points):
             rule(subject, trial)
         except Failure as failure:
             # The first pass is told from the downward one by what is handed to sampleStates.
-            if rule is first_pass_only and failure.status == "failed" and machine.never_samples(trial, rate=LOW):
+            if (
+                rule is first_pass_only
+                and failure.status == "failed"
+                and machine.never_samples(trial, rate=LOW)
+            ):
                 failure.flag = "never calls sampleStates, so its passes may have been misread"
             raise
 
