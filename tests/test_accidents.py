@@ -1,5 +1,7 @@
 """An accident costs only the checks that reach it."""
 
+import gc
+import json
 import os
 import signal
 
@@ -176,6 +178,19 @@ def test_the_same_file_gets_the_same_report(grader, solution):
     first, second = (grade(grader, solution, edit) for _ in range(2))
     assert first == second == Report.from_json(first.to_json())
     assert "dropout.count" in lost(first)
+
+
+def test_a_report_of_version_1_opens_without_the_later_keys(grader, solution):
+    report = grade(grader, solution, (TANH, "return z"))
+    stored = json.loads(report.to_json())
+    del stored["provisional"]
+    assert Report.from_json(json.dumps(stored)) == report
+
+
+def test_a_grader_leaves_its_hosts_garbage_collector_alone(solution):
+    with Grader(Settings(sandbox="native")) as grader:
+        grade(grader, solution)
+    assert (gc.isenabled(), gc.get_freeze_count()) == (True, 0)
 
 
 def test_a_fault_of_ours_while_compiling_is_not_blamed_on_the_file(grader, solution):

@@ -72,6 +72,23 @@ def test_broadcasting_and_nan_never_pass(wrong):
     assert not agree(wrong, np.ones((2, 1)))
 
 
+@pytest.mark.parametrize(
+    "value", [{1: 2, "1": 3}, {(1, 2): None, 0.5: True}, {"(": "ab"}, {"$": 1}, {"{": []}, {"?": "x"}, 2**70]
+)
+def test_the_wire_keeps_keys_and_whole_numbers_as_they_are(value):
+    assert wire.decode(wire.encode(value))[0] == value
+
+
+@pytest.mark.parametrize("right", [101760, 10**15, 2**70, [3, 101760], np.array([101760])])
+def test_whole_numbers_compare_exactly(right):
+    assert agree(right, right)
+    assert not agree(np.add(right, 1) if np.ndim(right) else right + 1, right)
+
+
+def test_a_whole_number_may_come_as_a_float_and_floats_keep_their_tolerance():
+    assert agree(101760.0, 101760) and agree(101770.0, 101760.0) and not agree(101770.0, 101760)
+
+
 @seeded
 @given(
     st.binary(max_size=200).map(lambda data: data.decode(errors="replace"))

@@ -13,6 +13,7 @@ from installed import installed, wheel  # noqa: F401
 
 from grader.cli import main
 from grader.judge.assignment import load_assignment
+from grader.judge.checks import Failure
 from grader.judge.layout import KEYS
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -233,6 +234,44 @@ def test_an_extension_keeps_hidden_cases_of_its_own(run):
     assert code == 2 and "course`" in text
     assert run("build", assignment="course")[0] == run("verify", assignment="course")[0] == 0
     assert json.loads(Path("course/fixtures/hidden.json").read_text())["seed"] == 77
+
+
+def test_a_private_hidden_set_is_drawn_from_128_bits(run):
+    extension("")
+    assert run("build", assignment="course")[0] == 0
+    seeds = [json.loads(Path(name, "fixtures/hidden.json").read_text())["seed"] for name in ("course", "hw")]
+    assert seeds[0] != seeds[1] and min(seeds) > 2**88  # which fails once in 5e11 runs
+
+
+def test_a_failure_takes_its_parameters_as_the_guide_gives_them():
+    [signature] = re.findall(r"`Failure\((message.*?)\)`", (DOCS / "author.md").read_text())
+    names = re.findall(r"(?:^|, )(\w+)", signature)
+    assert [getattr(Failure(*names), name) for name in names] == names
+
+
+def test_a_crash_in_a_probe_is_held_and_not_blamed_on_the_student(run):
+    probe = "def look(student, x):\n    return 1.0 / len(student.find('unit_rows')(x)[1:])"
+    Path("hw/probes.py").write_text(probe)
+    calls = "@calls('unit_rows', 'look')\ndef looks(rng):\n    yield {'x': rng.normal(size=(2, 2))}\n"
+    edit(*added(calls + "@check('rule', 1)\ndef rule(trial):\n    trial.match(looks)"))
+    assert run("build")[0] == 0
+    Path("work.py").write_text("def unit_rows(x): return x[:1]")
+    report = json.loads(run("check", "work.py", "--json")[1])
+    assert "the assignment's own code raised ZeroDivisionError" in report["flags"][0]
+
+
+def test_fixtures_of_version_1_that_hold_keys_as_text_still_grade(run):
+    solution = f"def tally(x):\n{BEGIN}    return {{1: float(x.sum())}}\n{END}"
+    edit(SOLUTION, "def unit_rows", f"{solution}\n\ndef unit_rows")
+    edit(*added("@function('tally', 1)\ndef tallies(rng):\n    yield {'x': rng.normal(size=2)}"))
+    assert run("build")[0] == 0
+    for path in (Path("hw/fixtures", name) for name in ("public.json", "hidden.json")):
+        content = json.loads(path.read_text())
+        [[key, value]] = content["calls:tally"]["answers"][0]["{"]
+        content["calls:tally"]["answers"] = [{str(key): value}]
+        del content["typed_keys"]
+        path.write_text(json.dumps(content))
+    assert run("check", f"hw/{SOLUTION}")[0] == 0
 
 
 def follow(page, folder, programs):

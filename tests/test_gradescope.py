@@ -108,9 +108,9 @@ def test_every_promise_holds_without_landlock(engine, image):
 def test_student_code_reaches_neither_reference_nor_results(engine, image, hand_in, solution, cheat):
     assert run(engine, image, ["python3", "-c", cheat])[0] == 0
     _, _, results = hand_in(
-        {"work.py": apply_edits(solution, [in_tanh(cheat)])}, "chmod -R a+rwX /autograder"
+        {"work.py": apply_edits(solution, [in_tanh(f"{cheat}; return z")])}, "chmod -R a+rwX /autograder"
     )
-    assert "does not allow" in failed(results)["tanh.fn"] and results["score"] < 100
+    assert results["score"] == 97 and "BEGIN SOLUTION" not in json.dumps(results)
 
 
 def test_a_link_to_the_reference_earns_nothing(hand_in):
@@ -167,6 +167,12 @@ def test_student_text_stays_text(grader, solution, tmp_path):
     results = results_for(tmp_path, grader.assignment, grader.settings)
     assert "<b>.py" in results["output"] and r"<i>\x00\x1b\ud800" in failed(results)["tanh.fn"]
     assert {results[f"{part}_format"] for part in ("output", "test_output", "test_name")} == {"text"}
+
+
+def test_a_provisional_score_is_not_recorded(grader, solution, tmp_path):
+    (tmp_path / "work.py").write_text(apply_edits(solution, [in_tanh("import gc; gc.get_objects()")]))
+    results = results_for(tmp_path, grader.assignment, grader.settings)
+    assert "score" not in results and "reaches into" in results["extra_data"]["flags"][0]
 
 
 def test_an_upload_with_no_code_says_why_and_is_flagged(grader, tmp_path):

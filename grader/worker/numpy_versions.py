@@ -19,9 +19,7 @@ from . import builtin_types
 np: Any = numpy  # half of the names below are unknown to any one version
 used: set[str] = set()  # what student code has relied on that this numpy lacks
 
-RENAMED = dict(
-    pair.split("=")
-    for pair in """
+_RENAMINGS = """
     Inf=inf Infinity=inf infty=inf PINF=inf NaN=nan NAN=nan float_=float64 complex_=complex128 cfloat=complex128
     singlecomplex=complex64 longfloat=longdouble longcomplex=clongdouble clongfloat=clongdouble string_=bytes_
     unicode_=str_ bool8=bool_ int0=intp uint0=uintp product=prod cumproduct=cumprod alltrue=all sometrue=any
@@ -29,8 +27,8 @@ RENAMED = dict(
     pow=power concat=concatenate permute_dims=transpose acos=arccos acosh=arccosh asin=arcsin asinh=arcsinh
     atan=arctan atan2=arctan2 atanh=arctanh bitwise_invert=invert bitwise_left_shift=left_shift
     bitwise_right_shift=right_shift unique_values=unique
-    """.split()
-)
+"""
+RENAMED = dict(pair.split("=") for pair in _RENAMINGS.split())
 REBUILT: dict[str, Any] = {
     "math": math,
     "NINF": -math.inf,

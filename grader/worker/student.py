@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from types import CodeType, ModuleType
 from typing import Any
 
-from . import plain_name, environment
+from . import environment, plain_name
 
 
 class Missing(Exception):

@@ -122,10 +122,7 @@ def first_case(penalty):
 
 
 def option_has_effect(trial):
-    if any(
-        trial.passed(f"regularization.{name}")
-        for name in ("none.update", "none.cost", "l1.update", "l1.cost")
-    ):
+    if trial.passed("regularization.l1.update") or trial.passed("regularization.l1.cost"):
         return True
     for some_calls, way in [(decays, trial.once(way_to_train)), (penalties, trial.once(way_to_evaluate))]:
         first, *others = (outcome(trial, some_calls, first_case(penalty), **way) for penalty in PENALTIES)

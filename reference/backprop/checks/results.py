@@ -1,5 +1,7 @@
 """Turns what the probes return into the values that checks judge. The probes only report."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from grader.judge.compare import Mismatch, conform, flatten
@@ -67,7 +69,7 @@ def dropout_runs(case, results):
 def history(case, states):
     """The change made by each mini-batch."""
     states = [case, *(like(state, {part: case[part] for part in PARTS}) for state in states)]
-    return [change(new, old) for old, new in zip(states, states[1:], strict=False)]
+    return [change(new, old) for old, new in pairwise(states)]
 
 
 def gap(one, other):

@@ -209,6 +209,14 @@ def weights_unchanged(subject, trial):
             raise run.fault(f"left {share:.0%} of a weight matrix changed; expected none.", "in-place", hint)
 
 
+def whole_runs(subject, trial):
+    """What is left alone earns nothing unless it is computed."""
+    runs = runs_of(subject, trial)
+    if not runs[0].reading("goes on"):
+        raise trial.blocked(subject.id, "nothing is computed after the masked part")
+    return runs
+
+
 def require_masked(runs, hint):
     for run in runs:
         for layer in run.layers:
@@ -226,14 +234,16 @@ def require_untouched(runs, hint):
 
 def first_pass_only(subject, trial):
     """The first upward pass is masked, and the other two are not."""
-    runs = runs_of(subject, trial)
+    runs = whole_runs(subject, trial)
     require_untouched(runs, "Only the pass from the data to the hidden units is masked and scaled.")
     require_masked(runs, "The mask belongs in the pass from the data to the hidden units.")
 
 
 def statistics(subject, trial):
     """The results come from the one masked h, and are neither masked nor scaled."""
-    for run in runs_of(subject, trial):
+    for run in whole_runs(subject, trial):
+        if not run.reading("returns"):
+            raise trial.blocked(subject.id, "no results are returned")
         if run.reading("results") > CLOSE:
             hint = "The mask acts only through h. The h that is sampled is the one in gw and gh, and gw is not masked."
             clause = "gave other results than at rate 0, though its units gave the same activations."
@@ -253,7 +263,7 @@ def hidden_layers(subject, trial):
 def output_unmasked(subject, trial):
     """The output weights are neither masked nor scaled."""
     require_untouched(
-        runs_of(subject, trial), "The output layer has no dropout, whatever its entry in dropouts."
+        whole_runs(subject, trial), "The output layer has no dropout, whatever its entry in dropouts."
     )
 
 

@@ -145,6 +145,8 @@ def machine_masks(case, claim):
         "varies": gap(*(call["firsts"] or fields(call, "result") for call in calls[:2])),
         "biases": biases(alone, [case["weights"][0].shape[1]]),
         "results": results_gap(case, items(pair, 2)),
+        "returns": isinstance(fields(calls[0], "result")[0], list | tuple),
+        "goes on": any(each is not None for each in fields(calls[0], "down", "second")),
     }
 
 
@@ -180,4 +182,5 @@ def network_masks(case, claim):
         "varies": gap(*([call["nets"], call["state"], call["result"]] for call in calls[:2])),
         "biases": biases(alone, [acts.shape[1] for acts in hidden]),
         "unmasked when stopped": np.array(unmasked, dtype=bool),
+        "goes on": last_like([calls[0]["result"], *calls[0]["nets"]], case["patterns"][-1]) is not None,
     }
