@@ -50,9 +50,7 @@ class Calls:
     probe: str | None = None  # a function of probes.py, which runs beside the student's code
     show: str = ""  # how messages describe a call; may hold {fields} of the case
     random: bool = False  # whether correct answers vary, so that only their shapes are stored
-    read: Reader | None = (
-        None  # turns a case, and whatever the probe returned for it, into the value to judge
-    )
+    read: Reader | None = None  # turns a case, and what the probe returned for it, into the value to judge
 
 
 @dataclass(frozen=True)

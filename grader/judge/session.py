@@ -203,7 +203,7 @@ class Session:
     def _compile_support(self) -> bytes:
         assignment = self._assignment
         called = [calls.about for calls in assignment.calls.values()]
-        sources = {"template": assignment.template, "probes": assignment.probes}
+        sources: dict[str, Any] = {"template": assignment.template, "probes": assignment.probes}
         return self._set_up("compile_support", called=called, aliases=assignment.aliases, **sources)
 
     def _compile(self) -> dict[str, Any]:
@@ -236,7 +236,8 @@ class Session:
 
         Returns those that raised, and those whose failure may be no mistake of the student's.
         """
-        run, skipped = self._run, []
+        run = self._run
+        skipped: list[Remark] = []
         while run.budget_s > 0:
             options = {
                 "support_size": len(self.support),
@@ -253,9 +254,8 @@ class Session:
                     ((line, f"is top-level code that {text[:300]}."), doubt) for line, text, doubt in outcome
                 ]
             else:
-                return [each for each, doubt in problems if not doubt], skipped + [
-                    each for each, doubt in problems if doubt
-                ]
+                doubts = [each for each, is_doubt in problems if is_doubt]
+                return [each for each, is_doubt in problems if not is_doubt], skipped + doubts
             position = run.groups.index(steps)
             run.groups[position : position + 1] = [[step] for step in steps if len(steps) > 1]
             if len(steps) == 1:

@@ -68,9 +68,8 @@ def _fork_on_request(config: dict[str, Any], greeting: bytes) -> None:
     with open("/proc/self/statm") as sizes:
         memory = int(sizes.read().split()[0]) * resource.getpagesize() + MAX_MEMORY_BYTES
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    signal.signal(
-        signal.SIGUSR1, signal.SIG_IGN
-    )  # a slow fork may be asked for its stack before it can answer
+    # A slow fork may be asked for its stack before it can answer.
+    signal.signal(signal.SIGUSR1, signal.SIG_IGN)
     control = socket.socket(fileno=0)
     control.send(greeting)
     while True:

@@ -80,7 +80,7 @@ def _as_needed(a: Any, *args: Any, copy: bool | None = None, **options: Any) -> 
 
 
 # Other versions' meaning of a call, tried when this version refuses it.
-SECOND_TRIES: dict[str, Callable[..., Any]] = {
+SECOND_TRIES: dict[str, Any] = {
     "array": _as_needed,
     "asarray": _as_needed,
     "sum": lambda a, **_: builtins.sum(a) if isinstance(a, GeneratorType) else np.sum(a, **_),

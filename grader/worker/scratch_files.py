@@ -49,7 +49,8 @@ def _open(real: Any, path: str, mode: str = "r", buffering: int = -1, *text: Any
     file.seek(0, os.SEEK_END if "a" in mode else os.SEEK_SET)
     if is_new or "+" in mode:
         _entries[path] = file
-    return file if "b" in mode else io.TextIOWrapper(file, *text, **options, write_through=True)
+    options["write_through"] = True
+    return file if "b" in mode else io.TextIOWrapper(file, *text, **options)
 
 
 def _open_descriptor(real: Any, path: str, flags: int, *args: Any, **options: Any) -> Any:

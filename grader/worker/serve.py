@@ -36,7 +36,8 @@ class Server:
 
     def compile_support(self, template: str, probes: str, called: list[str], aliases: Any) -> bytes:
         code = compile(template, TEMPLATE_FILENAME, "exec"), compile(probes, PROBES_FILENAME, "exec")
-        return wire.encode({}, marshal.dumps((*code, tuple(interface(template, probes, called, aliases)))))
+        wanted: Any = tuple(interface(template, probes, called, aliases))
+        return wire.encode({}, marshal.dumps((*code, wanted)))
 
     def compile_submission(self, text: str, cells: list[int], hangs: list[list[int]], bare: bool) -> bytes:
         wanted = None if bare else Interface(*marshal.loads(self.attachment)[2])

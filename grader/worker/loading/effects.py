@@ -152,8 +152,8 @@ class Tracer:
             elif isinstance(value.func, ast.Name) and name in self._functions:
                 yield from ((each, part) for each in self._of_function(self._functions[name]).returned)
             elif name in VIEWS:
-                for item in [getattr(value.func, "value", None), *value.args]:
-                    yield from self._sources(item, part) if item else ()
+                for given in filter(None, [getattr(value.func, "value", None), *value.args]):
+                    yield from self._sources(given, part)
 
     def _call(
         self, callee: ast.expr, args: list[ast.expr], keywords: list[ast.keyword], effects: Effects

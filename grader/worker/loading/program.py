@@ -156,7 +156,7 @@ def _guarded(member: ast.stmt) -> ast.stmt:
 
 def _redefinitions(statements: list[Statement], wanted: Interface) -> Iterator[Remark]:
     """`class Shape(Shape)` extends what came before, and so replaces nothing."""
-    lines = defaultdict(list)
+    lines: dict[str, list[int]] = defaultdict(list)
     for node in (statement.node for statement in statements):
         if isinstance(node, ast.ClassDef) and node.name in wanted.roots:
             lines[node.name] += [node.lineno] * (node.name not in map(ast.unparse, node.bases))
