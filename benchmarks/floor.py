@@ -19,7 +19,7 @@ from grader.judge.trial import Trial
 from grader.sandbox import interpreter, open_sandbox
 from grader.settings import Settings
 from grader.submission import Submission
-from grader.worker import old_numpy, surroundings, wire
+from grader.worker import environment, numpy_versions, wire
 from grader.worker.serve import Server
 
 
@@ -45,11 +45,11 @@ class Recorder:
 def record(assignment, texts, path):
     """Only the deciding pass is recorded: explaining a failure is work that the floor leaves out."""
     with closing(open_sandbox(Settings(assignment.id, "native"))) as sandbox:
-        with closing(Session(sandbox, assignment, b"", Submission("empty.py", ""))) as first:
+        with closing(Session(sandbox, assignment, b"", Submission("empty.py", ""), bare=True)) as first:
             support, recorder = first.support, Recorder(sandbox)
         for text in texts:
             submission = Submission(assignment.filename, text)
-            with closing(Session(recorder, assignment, support, submission)) as session:
+            with closing(Session(recorder, assignment, support, submission, bare=True)) as session:
                 trial = Trial(assignment, session, assignment.hidden, explaining=False)
                 for check in assignment.checks:
                     trial.passed(check.id)
@@ -64,12 +64,13 @@ def replay(path):
 
 def main(path):
     exchanges = pickle.loads(path.read_bytes())
-    surroundings.install()
-    old_numpy.allow_one_element_numbers()
+    environment.install()
     gc.freeze()
-    server, wall_s, cpu_s, same = Server([]), 0.0, 0.0, []
+    server, wall_s, cpu_s, same = Server([], stacks=2), 0.0, 0.0, []
     for request, checksum in exchanges:
         (action, arguments), server.attachment = wire.decode(request)
+        if action == "begin":
+            numpy_versions.used.clear()
         wall_s, cpu_s = wall_s - time.perf_counter(), cpu_s - time.process_time()
         reply = getattr(server, action)(**arguments)
         wall_s, cpu_s = wall_s + time.perf_counter(), cpu_s + time.process_time()
