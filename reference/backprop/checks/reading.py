@@ -144,7 +144,7 @@ def read(case, change, sighted=False, exact=True):
     # If the mask's scale reached the weights' deltas but not the biases', the known input shows by how much.
     excess = (not consistent[0] and level(stored[0] / x)) or 1
     stored = [fed if agrees else fed / excess for fed, agrees in zip(stored, consistent, strict=True)]
-    layers, inputs = [], {"stored": x}
+    layers, inputs = [], {"stored": x, "tampered with": stored[0]}
     for i in range(len(weights) - 1):
         source, z, site, forward = explain(stored[i + 1], weights[i], biases[i], inputs)
         is_wider = len(biases[i]) > len(stored[i])

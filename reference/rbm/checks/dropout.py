@@ -288,9 +288,9 @@ def own_rate(subject, trial):
             if rate_is_right:
                 fits = layer.drops(layer.rate)
             elif low.drops(high.share):
-                raise trial.blocked(
-                    f"{subject.id}.rate", "the share that is dropped does not follow any rate"
-                )
+                blocked = trial.blocked(f"{subject.id}.rate", "the share that is dropped follows no rate")
+                too_few = "could not be judged: masks that repeat give too few draws"
+                raise replace(blocked, flag=too_few * (not trial.passed(f"{subject.id}.fresh")))
             else:
                 fits = not layer.rate or abs(layer.share - own.share) < abs(layer.share - other.share)
             if not fits:
