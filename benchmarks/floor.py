@@ -7,10 +7,10 @@ import gc
 import json
 import pickle
 import sys
-import time
 import zlib
 from contextlib import closing
 from pathlib import Path
+from time import perf_counter, process_time  # the real ones, which a faked sleep does not move
 
 from measure import Cost, run
 
@@ -74,9 +74,9 @@ def main(path):
         (action, arguments), server.attachment = wire.decode(request)
         if action == "begin":
             numpy_versions.used.clear()
-        wall_s, cpu_s = wall_s - time.perf_counter(), cpu_s - time.process_time()
+        wall_s, cpu_s = wall_s - perf_counter(), cpu_s - process_time()
         reply = getattr(server, action)(**arguments)
-        wall_s, cpu_s = wall_s + time.perf_counter(), cpu_s + time.process_time()
+        wall_s, cpu_s = wall_s + perf_counter(), cpu_s + process_time()
         if action == "call":
             same.append(zlib.crc32(reply) == checksum)
     sys.stderr = sys.__stderr__

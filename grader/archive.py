@@ -1,4 +1,4 @@
-"""The files in a zip or a folder, read on demand and within limits. Nothing is unpacked to disk."""
+"""The files in a zip, a tar or a folder, read on demand and within limits. Nothing is unpacked to disk."""
 
 from __future__ import annotations
 
@@ -10,8 +10,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 from grader.errors import UnusableInput
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 MB = 1_000_000
 MAX_FILE_BYTES = 200 * MB
 MAX_ENTRIES = 300_000  # a class of 30,000 who hand in ten files each
+_ESCAPED_BYTES = {0xDC00 + byte: byte for byte in range(128, 256)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +61,7 @@ class File:
             except MemoryError:
                 raise
             except Exception:  # zipfile and zlib raise many types for damaged data
-                raise UnusableInput(f"{self.name} is damaged inside its zip; make the zip again.") from None
+                raise UnusableInput(f"{self.name} is damaged; pack it again.") from None
             if len(data) <= limit:
                 return data
         raise UnusableInput(f"{self.name} is larger than the limit of {limit / MB:g} MB.")
@@ -86,6 +88,28 @@ def zip_files(data: bytes | Path, name: str = "") -> list[File]:
         for entry in archive.infolist()
         if not entry.filename.endswith(("/", "\\"))
     ]
+
+
+def tar_files(data: bytes, name: str) -> list[File]:
+    """Every file in a tar, which may be compressed. Links are left out, since they hold nothing."""
+    import bz2
+    import gzip
+    import lzma
+    import tarfile
+
+    # tarfile would expand a long header without a bound, so the whole is expanded first, within the limit.
+    kinds: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
+    expand = kinds.get(data[:2], lambda stream: stream)
+    contents = File(name, 0, lambda: expand(io.BytesIO(data))).read()
+    try:
+        archive = tarfile.TarFile(fileobj=io.BytesIO(contents))
+        members = list(islice(archive, MAX_ENTRIES + 1))
+    except (tarfile.TarError, ValueError, OverflowError, RecursionError):
+        raise UnusableInput(f"{name} is not a tar archive, or is damaged or cut short.") from None
+    if len(members) > MAX_ENTRIES:
+        raise _too_many(name)
+    extract: Any = archive.extractfile
+    return [File(_label(each.name), each.size, partial(extract, each)) for each in members if each.isfile()]
 
 
 def folder_files(folder: Path, skip: Callable[[str], bool] = lambda name: False) -> list[File]:
@@ -153,6 +177,8 @@ def _entry_name(entry: zipfile.ZipInfo) -> str:
 
 
 def _label(name: str) -> str:
+    # The bytes of a name that is not UTF-8 are read as Latin-1, which keeps different names apart.
+    name = name if name.isascii() else name.translate(_ESCAPED_BYTES)
     parts = unicodedata.normalize("NFC", name).replace("\\", "/").split("/")
     return "/".join(part for part in parts if part not in ("", ".", "..")) or "unnamed"
 

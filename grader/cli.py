@@ -28,6 +28,21 @@ COMMANDS = {
 }
 
 
+class Once(argparse.Action):
+    """Stores an option's value, and refuses another, which would silently replace it."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: object,
+        option_string: str | None = None,
+    ) -> None:
+        if vars(self).setdefault("given", values) != values:
+            parser.error(f"{option_string} is given twice, with different values; give it once")
+        setattr(namespace, self.dest, values)
+
+
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(prog="grader", description="Grade numpy assignments in a sandbox.")
@@ -35,6 +50,7 @@ def main(argv: list[str] | None = None) -> int:
     for name, summary in COMMANDS.items():
         subparser = commands.add_parser(name, help=summary, description=summary)
         if argv[:1] == [name]:
+            subparser.register("action", None, Once)
             module = importlib.import_module(f"grader.commands.{name}")
             module.configure(subparser)
     args = parser.parse_args(argv)

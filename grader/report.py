@@ -6,7 +6,7 @@ Any string in a report may hold text that a student wrote. Escape it on display.
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from grader.errors import UnusableInput
@@ -69,6 +69,7 @@ class Report:
     flags: list[str]  # reasons for the instructor to look at this submission
     checks: list[Result]
     provisional: bool = False  # some check never ran, or the code reached into the grader
+    other_files: dict[str, float] = field(default_factory=dict)  # the score of each other version, by name
 
     @property
     def is_held(self) -> bool:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 
 from grader.archive import MB
 from grader.errors import UnusableInput
-from grader.worker import plain_name
+from grader.worker import may_be_own, plain_name
 
 MAX_CODE_BYTES = 1 * MB
 MAX_NOTEBOOK_BYTES = 50 * MB
@@ -19,48 +19,47 @@ MAX_NOTEBOOK_VALUES = 8_000_000  # each becomes an object, many times the size o
 
 _DEFINITION = re.compile(r"^([ \t]{0,40})(class|def)[ \t]+(\w+)", re.MULTILINE)
 _ASSIGNMENT = re.compile(r"^[ \t]{0,40}(\w{1,80}) ?= ?(?:lambda\b|[\w.]{1,80}\()", re.MULTILINE)
-_SIGNATURE_END = re.compile(r"\)[^:()\n]*:")
+_IMPORT = re.compile(r"^[ \t]{0,40}(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t(]+([^#\n]{1,300})", re.MULTILINE)
 _PROSE = re.compile(r"""\"\"\".*?\"\"\"|'''.*?'''|#[^\n]*""", re.DOTALL)
-_PLACEHOLDER = re.compile(r"pass|\.\.\.|return(?: None)?|raise NotImplemented.*")
 
 
 def read_code(name: str, data: bytes) -> tuple[str, tuple[int, ...]]:
     """The code, and the line at which each code cell starts. The content says whether it is a notebook."""
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise UnusableInput(f"{name} is saved as UTF-16, which Python cannot run; save it as UTF-8.")
-    if b"\0" in data:
-        raise UnusableInput(f"{name} is a binary file, not Python code or a notebook saved as UTF-8 text.")
-    text = data.decode("utf-8-sig", errors="replace")
+    text = data.decode(json.detect_encoding(data), errors="replace")  # UTF-8, UTF-16 or UTF-32
+    if "\0" in text:
+        raise UnusableInput(f"{name} is a binary file, not Python code or a notebook.")
     code, cells = _notebook(name, text) if re.match(r"\s*\{", text) else (_whitespace(text), ())
     if len(code) > MAX_CODE_BYTES:
         raise UnusableInput(f"{name} holds more than the limit of {MAX_CODE_BYTES / MB:g} MB of code.")
     return code, cells
 
 
-def outline(code: str, names: Iterable[str], aliases: Mapping[str, Iterable[str]]) -> dict[str, bool]:
-    """Those of the dotted names that the code defines, each with whether its body is more than a stub.
-
-    Case and underscores are ignored, an alias stands for its name, and the last definition counts.
-    """
+def defined_names(code: str, names: Iterable[str], aliases: Mapping[str, Iterable[str]]) -> set[str]:
+    """Those of the dotted names that the code seems to define, whatever their case, underscores or alias."""
     wanted = {plain_name(name): name for name in names}
     usual = {plain_name(alias): plain_name(name) for name, others in aliases.items() for alias in others}
     classes: list[tuple[int, str]] = []
-    found: dict[str, re.Match[str]] = {}
-    for match in _DEFINITION.finditer(code):
-        indent = len(match[1])
-        owners = [owner for owner in classes if owner[0] < indent]
-        key = plain_name(match[3])
-        key = usual.get(key, key)
-        if match[2] == "class":
-            classes = [*owners, (indent, key)]
+    assigned = set(_ASSIGNMENT.findall(code))  # as in `area = lambda z: ...` or `Circle = make(...)`
+    found = {name for name in wanted.values() if assigned.intersection(name.split("."))}
+    for margin, kind, name in _DEFINITION.findall(code):
+        owners = [owner for owner in classes if owner[0] < len(margin)]
+        key = usual.get(plain_name(name), plain_name(name))
+        if kind == "class":
+            classes = [*owners, (len(margin), key)]
         elif owners:
             key = f"{owners[-1][1]}.{key}"
         if key in wanted:
-            found[wanted[key]] = match
-    # `area = lambda z: ...` or `Circle = make(...)` may define a name too, but is no sure sign of work on it.
-    assigned = set(_ASSIGNMENT.findall(code))
-    bodies = {name: False for name in wanted.values() if assigned.intersection(name.split("."))}
-    return bodies | {name: _has_body(code, match) for name, match in found.items()}
+            found.add(wanted[key])
+    return found
+
+
+def imported_names(code: str) -> list[str]:
+    """The last name of each module that the code may import from among the student's own."""
+    paths = []
+    for package, listed in _IMPORT.findall(code):
+        names = [name.split()[0] for name in re.split("[,;)]", listed) if name.strip()]
+        paths += [package, *(f"{package}.{name}" for name in names)] if package else names
+    return list(dict.fromkeys(path.rpartition(".")[2] for path in paths if may_be_own(path)))
 
 
 def statements(code: str) -> list[str]:
@@ -92,21 +91,3 @@ def _notebook(name: str, text: str) -> tuple[str, tuple[int, ...]]:
 def _whitespace(text: str) -> str:
     """Unix line ends, and plain spaces for the no-break ones that come with code pasted from a web page."""
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
-
-
-def _has_body(code: str, definition: re.Match[str]) -> bool:
-    indent = len(definition[1])
-    following = _DEFINITION.search(code, definition.end())
-    if definition[2] == "class" or (following and len(following[1]) > indent):
-        return True
-    end = following.start() if following else len(code)
-    signature = _SIGNATURE_END.search(code, definition.end(), end)
-    if not signature:
-        return True  # the student has been at work on it
-    # The padding keeps a body on the `def` line from looking like the end of the function.
-    for line in statements(" " * (indent + 1) + code[signature.end() : end]):
-        if len(line) - len(line.lstrip()) <= indent:
-            break
-        if not _PLACEHOLDER.fullmatch(line.strip()):
-            return True
-    return False

@@ -1,29 +1,28 @@
-"""The Submission: the one file to grade, chosen from all that a student handed in by what it defines."""
+"""The Submission: every file that may be a student's work, found in all that they handed in."""
 
 from __future__ import annotations
 
+import os
 import re
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from grader.archive import MAX_ENTRIES, MAX_FILE_BYTES, MB, File, folder_files, zip_files
+from grader.archive import MAX_ENTRIES, MAX_FILE_BYTES, MB, File, folder_files, tar_files, zip_files
 from grader.errors import NothingToGrade, UnusableInput
-from grader.source import MAX_CODE_BYTES, MAX_NOTEBOOK_BYTES, outline, read_code, statements
+from grader.source import (
+    MAX_CODE_BYTES,
+    MAX_NOTEBOOK_BYTES,
+    defined_names,
+    imported_names,
+    read_code,
+    statements,
+)
 
-__all__ = [
-    "MAX_CODE_BYTES",
-    "MAX_NOTEBOOK_BYTES",
-    "MAX_ZIP_BYTES",
-    "Submission",
-    "choose_submission",
-    "is_clutter",
-    "read_submission",
-]
-
-MAX_ZIP_BYTES = MAX_FILE_BYTES
-MAX_ZIP_DEPTH = 4
+MAX_ARCHIVE_DEPTH = 4
+MAX_CANDIDATES = 8  # each may take its whole time limit
 # For all the files of one submission together.
 MAX_TOTAL_BYTES = 400 * MB
 MAX_TOTAL_CODE_BYTES = 20 * MB
@@ -34,20 +33,32 @@ _CLUTTER = re.compile(
     r"(?:^|/)(?:(?:__MACOSX|__pycache__|site-packages|dist-packages|node_modules|lib/python3\.\d+"
     r"|\.ipynb_checkpoints|\.virtual_documents|\.history|\.git|\.DS_Store|Thumbs\.db|desktop\.ini)(?:/|$)|\._)"
 )
-_CODE = (".py", ".ipynb", ".zip", ".py.txt", ".ipynb.txt", ".ipynb.json")
-_OTHER_ARCHIVES = (".rar", ".7z", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+_TARS = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+_ARCHIVES = (".zip", *_TARS)
+_CODE = (".py", ".ipynb", ".py.txt", ".ipynb.txt", ".ipynb.json", *_ARCHIVES)
+_OTHER_ARCHIVES = (".rar", ".7z", ".zipx", ".tar.zst", ".py.gz", ".ipynb.gz")
 _ZIPPED_DOCUMENTS = (".docx", ".pptx", ".xlsx", ".odt", ".pages", ".npz")
 _PERHAPS_CODE = re.compile(r"\.py|\.ipynb|\.txt$|\.json$|^[^.]*$")  # as browsers and mail rename code
 _UNDECODED_CODE = re.compile("^[^#\n\ufffd]*\ufffd", re.MULTILINE)
+_RUN = re.compile(r"^%run +(?:-\w +)?(?:[\w./]*/)?(\w+)\.py *$", re.MULTILINE)
+
+
+class Module(NamedTuple):
+    file: str
+    line: int  # of the Submission's text, at which this file starts
 
 
 @dataclass(frozen=True)
 class Submission:
+    """One file, with the student's modules that it imports."""
+
     name: str
     text: str
     cells: tuple[int, ...] = ()  # the 1-based line of `text` at which each notebook code cell starts
     notes: tuple[str, ...] = ()  # for the student
-    flags: tuple[str, ...] = ()  # for the instructor
+    modules: tuple[Module, ...] = ()  # their code follows the file's own in `text`
+    rivals: tuple[Submission, ...] = ()  # other files that may be the work, and are graded too
+    unread: tuple[str, ...] = ()  # a sentence for each file that may hold code, but could not be read
 
     @property
     def sha256(self) -> str:
@@ -78,22 +89,54 @@ def read_submission(path: Path, assignment: Wanted) -> Submission:
     return choose_submission(folder_files(path, is_clutter) if path.is_dir() else [file], assignment)
 
 
-def choose_submission(files: list[File], assignment: Wanted) -> Submission:
-    """The file that holds most of the assignment, whatever the order of `files`.
+def choose_submission(files: list[File], assignment: Wanted, only: str | None = None) -> Submission:
+    """The likeliest file, with its rivals, whatever the order of `files`. `only` names one file or archive.
 
-    Raises NothingToGrade if no file defines any of it, and UnusableInput if the work may be in a file that
-    cannot be read.
+    Raises NothingToGrade if no file defines any of the assignment, and UnusableInput if the only work may be
+    in a file that cannot be read.
     """
-    search = _Search(assignment)
-    search.add(files)
-    ranked = sorted(search.candidates, key=lambda candidate: _preference(candidate, assignment))
-    if search.problems and not (ranked and ranked[0].written):
-        # Grading the starter that lies beside a damaged notebook would give real work a zero.
-        raise UnusableInput(next(iter(search.problems.values())))
-    if not ranked:
+
+    def is_wanted(name: str) -> bool:
+        return only is None or f"{name}/".startswith(f"{only}/")
+
+    search = _Search(files, assignment)
+    found = [each for each in search.candidates() if is_wanted(each.name)]
+    worked_on = [each for each in found if len(found) == 1 or not is_starter(each, assignment)]
+    candidates: list[Submission] = []
+    for each in worked_on or found[:1]:
+        try:
+            if len(candidates) == MAX_CANDIDATES:
+                raise UnusableInput(f"{each.name} was not graded, as only {MAX_CANDIDATES} versions are.")
+            candidates.append(replace(search.with_modules(each), notes=search.notes(each)))
+        except UnusableInput as error:
+            search.problems[each.name] = str(error)
+    unread = tuple(problem for name, problem in search.problems.items() if is_wanted(name))
+    # Grading the starter that lies beside a damaged notebook would give real work a zero.
+    if unread and all(is_starter(each, assignment) for each in candidates):
+        raise UnusableInput(unread[0])
+    if not candidates:
         raise search.nothing_found()
-    best = ranked[0]
-    return replace(best.submission, notes=_notes(best, search), flags=_flags(best, ranked[1:], search))
+    return replace(candidates[0], rivals=tuple(candidates[1:]), unread=unread)
+
+
+def file_names(files: list[File], assignment: Wanted) -> list[str]:
+    """Those inside archives too."""
+    return _Search(files, assignment).names
+
+
+def is_starter(submission: Submission, assignment: Wanted) -> bool:
+    return statements(submission.text) == statements(assignment.template)
+
+
+def module_name(file: str) -> str:
+    """Without the number that a browser or an LMS adds to a second copy, as in `parts-1.py` or `parts (1).py`."""
+    return re.sub(r"(-\d+| ?\(\d+\))+$", "", os.path.splitext(file.rpartition("/")[2])[0])
+
+
+def is_expected(file: str, assignment: Wanted) -> bool:
+    return (
+        _base(file).endswith(".py") and module_name(file).lower() == module_name(assignment.filename).lower()
+    )
 
 
 def is_clutter(name: str) -> bool:
@@ -101,24 +144,20 @@ def is_clutter(name: str) -> bool:
     return _CLUTTER.search(name) is not None
 
 
-class _Candidate(NamedTuple):
-    submission: Submission
-    defined: frozenset[str]  # of the assignment's names
-    written: frozenset[str]  # of its stubs, those that have a body here
-
-
 class _Search:
     """Reads the files that may hold code, within one budget for them all."""
 
-    def __init__(self, assignment: Wanted) -> None:
+    def __init__(self, files: list[File], assignment: Wanted) -> None:
         self.assignment = assignment
-        self.candidates: list[_Candidate] = []
+        self.code: list[Submission] = []
+        self.importable: dict[str, list[Submission]] = defaultdict(list)  # by module name
         self.problems: dict[str, str] = {}  # why a file that may hold the work was not read
         self.names: list[str] = []
         self.empty: list[str] = []
         self.bytes = self.code_bytes = self.opened = self.entries = 0
+        self._add(files, prefix="", depth=0, alone=True)
 
-    def add(self, files: list[File], prefix: str = "", depth: int = 0, alone: bool = True) -> None:
+    def _add(self, files: list[File], prefix: str, depth: int, alone: bool) -> None:
         self.entries += len(files)
         files = [file for file in files if not is_clutter(file.name)]
         alone = alone and len(files) == 1
@@ -141,17 +180,30 @@ class _Search:
             raise UnusableInput(f"{file.name} is a kind of archive that the grader does not open; use a zip.")
         if base.endswith(_ZIPPED_DOCUMENTS):
             return
-        limit = MAX_ZIP_BYTES if base.endswith(".zip") else MAX_NOTEBOOK_BYTES
+        limit = MAX_FILE_BYTES if base.endswith(_ARCHIVES) else MAX_NOTEBOOK_BYTES
         self._spend(file.name, file.size if file.size <= limit else 0)
         data = file.read(limit)
+        is_zip = base.endswith(".zip") or data.startswith(b"PK\x03\x04")
         if re.fullmatch(rb"(?:\xef\xbb\xbf)?\s*", data):
             self.empty.append(file.name)
-        elif base.endswith(".zip") or data.startswith(b"PK\x03\x04"):
-            if depth == MAX_ZIP_DEPTH:
-                raise UnusableInput(f"{file.name} lies inside more zips than the limit of {MAX_ZIP_DEPTH}.")
-            self.add(zip_files(data, file.name), file.name + "/", depth + 1, alone)
+        elif is_zip or base.endswith(_TARS):
+            if depth == MAX_ARCHIVE_DEPTH:
+                raise UnusableInput(f"{file.name} lies inside more archives than the limit of {depth}.")
+            self._add(self._unpacked(data, file.name, is_zip), file.name + "/", depth + 1, alone)
         elif base.endswith(_CODE) or not data.startswith(b"%PDF"):
-            self._consider(Submission(file.name, *read_code(file.name, data)))
+            self.code.append(found := Submission(file.name, *read_code(file.name, data)))
+            self.code_bytes += len(found.text)
+            if base.endswith(".py"):
+                self.importable[module_name(file.name)].append(found)
+
+    def _unpacked(self, data: bytes, name: str, is_zip: bool) -> list[File]:
+        if is_zip:
+            return zip_files(data, name)
+        # A tar is expanded whole, so it is charged the most that it can be until its size is known.
+        self.bytes += MAX_FILE_BYTES
+        files = tar_files(data, name)
+        self.bytes += sum(file.size + 512 for file in files) - MAX_FILE_BYTES
+        return files
 
     def _spend(self, name: str, size: int) -> None:
         if (
@@ -167,11 +219,71 @@ class _Search:
         self.bytes += size
         self.opened += 1
 
-    def _consider(self, submission: Submission) -> None:
-        self.code_bytes += len(submission.text)
-        if bodies := outline(submission.text, self.assignment.names, self.assignment.aliases):
-            written = frozenset(name for name in self.assignment.stubs if bodies.get(name))
-            self.candidates.append(_Candidate(submission, frozenset(bodies), written))
+    def candidates(self) -> list[Submission]:
+        """The distinct files that define some of the assignment, or that bring several such files together."""
+        wanted = self.assignment
+        counts = {
+            each.name: len(defined_names(each.text, wanted.names, wanted.aliases)) for each in self.code
+        }
+        found = [
+            each
+            for each in self.code
+            if counts[each.name] or sum(bool(counts[other.name]) for other in self._imports(each)) > 1
+        ]
+        found.sort(
+            key=lambda each: (
+                not is_expected(each.name, wanted),
+                -(counts[each.name] or len(wanted.names)),
+                _name_order(each.name, wanted),
+                each.text,
+            )
+        )
+        distinct: dict[object, Submission] = {}
+        for each in found:
+            distinct.setdefault((each.text, each.cells, *self._imports(each)), each)
+        return list(distinct.values())
+
+    def _as_python(self, text: str) -> str:
+        """A notebook's `%run parts.py` brings in that file's names."""
+        return _RUN.sub(lambda run: f"from {run[1]} import *" if run[1] in self.importable else run[0], text)
+
+    def _imports(self, file: Submission) -> list[Submission]:
+        """Of several files with a module's name, the nearest."""
+
+        def nearness(other: Submission) -> tuple[int, int]:
+            folders = [each.name.split("/")[:-1] for each in (file, other)]
+            return len(os.path.commonprefix(folders)), -len(folders[1])  # noqa: RUF071
+
+        names = imported_names(self._as_python(file.text)) if len(self.code) > 1 else []
+        return [max(self.importable[name], key=nearness) for name in names if name in self.importable]
+
+    def with_modules(self, file: Submission) -> Submission:
+        files = [file]
+        # A notebook may import the module whose name it shares.
+        taken = {module_name(file.name)} if _base(file.name).endswith(".py") else set()
+        for importer in files:
+            for module in self._imports(importer):
+                files += [module] * (module_name(module.name) not in taken)
+                taken.add(module_name(module.name))
+        if sum(len(each.text) for each in files) > MAX_CODE_BYTES:
+            raise UnusableInput(
+                f"{file.name} and its modules hold more than {MAX_CODE_BYTES / MB:g} MB of code."
+            )
+        text, modules = self._as_python(file.text), []
+        for module in files[1:]:
+            modules.append(Module(module.name, text.count("\n") + 2))
+            text += "\n" + module.text
+        return replace(file, text=text, modules=tuple(modules))
+
+    def notes(self, file: Submission) -> tuple[str, ...]:
+        notes = []
+        if sum(not name.lower().endswith(_ARCHIVES) for name in self.names) > 1:
+            notes.append(f"Of the files handed in, {file.name} was graded.")
+        if "\ufffd" in file.text and _UNDECODED_CODE.search(file.text):
+            notes.append(
+                f"{file.name} has characters that are not UTF-8. They do no harm in comments and strings."
+            )
+        return tuple(notes)
 
     def nothing_found(self) -> UnusableInput:
         advice = f"hand in your completed {self.assignment.filename}, or a notebook that holds its code"
@@ -192,74 +304,8 @@ def _base(name: str) -> str:
 
 def _name_order(name: str, assignment: Wanted) -> tuple[bool, bool, bool, int, str]:
     base = _base(name)
-    unexpected = base != assignment.filename.lower()
+    unexpected = not is_expected(name, assignment)
     return unexpected, not base.endswith(".py"), not base.endswith(_CODE), name.count("/"), name
-
-
-def _progress(candidate: _Candidate, assignment: Wanted) -> tuple[bool, int]:
-    """Any work on the stubs beats none. After that, the more working definitions the better."""
-    given = candidate.defined.difference(assignment.stubs)
-    return bool(candidate.written), len(given) + len(candidate.written)
-
-
-def _is_starter(candidate: _Candidate, assignment: Wanted) -> bool:
-    return not candidate.written and statements(candidate.submission.text) == statements(assignment.template)
-
-
-def _is_other_work(candidate: _Candidate, assignment: Wanted) -> bool:
-    """Whether this looks like an earlier homework, which shares a few names with this one."""
-    defined = candidate.defined
-    return defined.isdisjoint(assignment.stubs) and 2 * len(defined) < len(assignment.names)
-
-
-def _preference(candidate: _Candidate, assignment: Wanted) -> tuple[object, ...]:
-    started, definitions = _progress(candidate, assignment)
-    return (
-        not started,
-        _is_other_work(candidate, assignment),
-        _is_starter(candidate, assignment),
-        -definitions,
-        _name_order(candidate.submission.name, assignment),
-        candidate.submission.text,
-    )
-
-
-def _notes(best: _Candidate, search: _Search) -> tuple[str, ...]:
-    name, text = best.submission.name, best.submission.text
-    notes = []
-    if sum(not other.lower().endswith(".zip") for other in search.names) > 1:
-        notes.append(f"Of the files handed in, {name} was graded.")
-    notes += list(search.problems.values())[:3]
-    if _is_other_work(best, search.assignment):
-        notes.append(f"{name} defines little of this assignment. Is it the file that you meant to hand in?")
-    if "\ufffd" in text and _UNDECODED_CODE.search(text):
-        notes.append(f"{name} has characters that are not UTF-8. They do no harm in comments and strings.")
-    return tuple(notes)
-
-
-def _flags(best: _Candidate, others: list[_Candidate], search: _Search) -> tuple[str, ...]:
-    assignment, name = search.assignment, best.submission.name
-    expected = assignment.filename.lower()
-
-    def is_rival(other: _Candidate) -> bool:
-        if other.written:
-            close = not other.written < best.written or _base(other.submission.name) == expected
-        else:
-            close = not (best.written or _is_starter(other, assignment) or _is_other_work(other, assignment))
-        return close and statements(other.submission.text) != statements(best.submission.text)
-
-    flags = []
-    if rivals := [other.submission.name for other in others if is_rival(other)]:
-        flags.append(f"{name} was graded, but a different version of the work is in {_listed(rivals)}.")
-    stem = expected.rpartition(".")[0]
-    if unread := [other for other in search.problems if _base(other).rpartition(".")[0] == stem]:
-        flags.append(f"{name} was graded, because {_listed(unread)} could not be read.")
-    if _is_other_work(best, assignment):
-        flags.append(
-            f"{name} may be the wrong file: it has {len(best.defined)} of the "
-            f"{len(assignment.names)} definitions in {assignment.filename}."
-        )
-    return tuple(flags)
 
 
 def _listed(names: list[str]) -> str:

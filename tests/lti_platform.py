@@ -32,7 +32,9 @@ GRADES = "https://purl.imsglobal.org/spec/lti-ags/claim/endpoint"
 SCOPE = "https://purl.imsglobal.org/spec/lti-ags/scope/"
 MEMBERSHIP = "http://purl.imsglobal.org/vocab/lis/v2/membership"
 LEARNER, INSTRUCTOR = MEMBERSHIP + "#Learner", MEMBERSHIP + "#Instructor"
+CANVAS = "https://canvas.instructure.com/lti/submission"
 AUDIENCE = "urn:example:token-audience"  # as on D2L, it is not the token address
+OUT_OF = 7  # so that scores are rescaled and rounded
 
 # The platform's side of LTI platform storage, in the frame that the login names.
 STORAGE = """<script>
@@ -90,7 +92,7 @@ class _Launch(LTIAdvantageMessageLaunchAbstract):
 
 
 class _Grades(AssignmentsGradesService):
-    find_lineitem = update_lineitem = delete_lineitem = get_results = None  # the tool has no use for them
+    find_lineitem = update_lineitem = delete_lineitem = None  # the tool has no use for them
 
     def __init__(self, platform):
         super().__init__(_Request(request), platform.configuration(), f"{platform.url}/lineitems")
@@ -114,7 +116,18 @@ class _Grades(AssignmentsGradesService):
         seconds = [int(datetime.fromisoformat(each["timestamp"]).timestamp()) for each in [*earlier, score]]
         assert seconds == sorted(set(seconds)), "timestamps must increase in whole seconds"
         earlier.append(score)
+        place, platform = (line_item_id, score["userId"]), self.platform
+        # Canvas ignores such a score whenever there is any, the tool's own included, and still answers 200.
+        is_ignored = score.get(CANVAS, {}).get("prioritize_non_tool_grade") and place in platform.grades
+        if not is_ignored and place not in platform.locked:
+            share = score["scoreGiven"] / score["scoreMaximum"] - platform.deductions.get(place, 0)
+            platform.grades[place] = round(OUT_OF * share, 2)
         return UpdateScoreStatus.SUCCESS
+
+    def get_results(self, line_item_id, user_id, type_id):
+        grade = self.platform.grades.get((line_item_id, user_id))
+        result = {"userId": user_id, "resultScore": grade, "resultMaximum": OUT_OF}
+        return {"content": [] if grade is None else [result], "has_next": False}
 
 
 class Platform:
@@ -123,6 +136,7 @@ class Platform:
     def __init__(self, tool_url, client_id="client-1"):
         self.tool_url, self.client_id = tool_url, client_id
         self.posts = {}  # (line item, user) -> the scores taken
+        self.grades, self.deductions, self.locked = {}, {}, set()  # by the same key; what the gradebook shows
         self.columns, self.placed, self.violations, self.referers = [], [], [], []
         self.intercept = lambda request: None  # a test's own answer, in place of the platform's
         self._launches, self._assertions = {}, set()
@@ -226,6 +240,7 @@ class Platform:
         claims = jwt.decode(request.form["JWT"], options={"verify_signature": False})
         assert claims["iss"] == self.client_id and claims["aud"] in (self.url, [self.url])
         assert claims["nonce"] and claims["exp"] > claims["iat"]
+        assert time.time() - claims["iat"] < 300, "Canvas refuses an older answer"
         assert (claims[LTI + "deployment_id"], claims[LTI + "version"]) == ("deployment-1", "1.3.0")
         assert claims["https://purl.imsglobal.org/spec/lti-dl/claim/data"] == "opaque-data"
         return "<p>Placed</p>"
@@ -233,7 +248,7 @@ class Platform:
     def _grades(self, method, **arguments):
         service = _Grades(self)
         answer = service.handle_resp(getattr(service, method), **arguments)
-        result = answer.result["content"] if method == "handle_get_lineitems" else answer.result
+        result = answer.result["content"] if method.startswith("handle_get") else answer.result
         return "" if result is None else json.dumps(result), answer.code
 
     def _app(self):
@@ -248,6 +263,7 @@ class Platform:
             "POST /lineitems/<item>/scores": lambda item: self._grades(
                 "handle_update_score", line_item_id=item
             ),
+            "GET /lineitems/<item>/results": lambda item: self._grades("handle_get_results", line_item_id=item),
             "GET /storage": lambda: STORAGE,
             "GET /favicon.ico": lambda: "",
             "GET /sign-in": lambda: "Please sign in",

@@ -6,7 +6,7 @@ import zipfile
 from types import SimpleNamespace
 
 import pytest
-from lti_platform import INSTRUCTOR, Platform
+from lti_platform import INSTRUCTOR, OUT_OF, Platform
 from running_service import Client, Service
 
 
@@ -18,15 +18,15 @@ def work(solution):
         wrong = "\nclass {0}({0}):\n    @staticmethod\n    def fn(z):\n        return z + 5\n"
         return solution + "".join(map(wrong.format, classes))
 
-    two_versions = io.BytesIO()
-    with zipfile.ZipFile(two_versions, "w") as archive:
-        archive.writestr("a.py", breaking("LeakyReLU"))
-        archive.writestr("b.py", breaking("LeakyReLU") + "\ndef another_version():\n    return 1\n")
+    doubtful = io.BytesIO()
+    with zipfile.ZipFile(doubtful, "w") as archive:
+        archive.writestr("draft.py", breaking("LeakyReLU"))
+        archive.writestr("final.rar", "Rar!")
     return SimpleNamespace(
         perfect=solution,
         good=breaking("LeakyReLU"),
         worse=breaking("LeakyReLU", "Tanh"),
-        flagged_zip=two_versions.getvalue(),
+        flagged_zip=doubtful.getvalue(),
         hanging=solution + "\nclass Tanh(Tanh):\n    fn = staticmethod(lambda z: sum(range(10**13)))\n",
         unusable=b"%PDF-1.7\n\x00\x01\x02",
     )
@@ -47,6 +47,11 @@ class Course:
 
     def scores(self, user="ada"):
         return self.platform.scores(user, self.name)
+
+    def shown(self, user="ada"):
+        """The grade in the platform's gradebook, out of 100."""
+        grade = self.platform.grades.get((self.name, user))
+        return grade and round(100 * grade / OUT_OF)
 
     def grades(self):
         text = self.instructor().get("/class/grades.csv").content.decode()

@@ -1,10 +1,11 @@
 """Which score reaches the gradebook, and what happens when the platform will not take it."""
 
 # ruff: noqa: F811  (imported fixtures)
+import re
 import threading
 
 import pytest
-from lti_platform import GRADES, SCOPE, Platform
+from lti_platform import GRADES, OUT_OF, SCOPE, Platform
 from running_service import Client, eventually
 from server_fixtures import connected, course, work  # noqa: F401
 
@@ -35,6 +36,80 @@ def test_the_best_or_the_latest_counts_and_a_switch_delivers_again(course, work)
     ]
     assert [post["new_submission"] for post in canvas] == [True, True, False, False, False]
     assert instructor.post("/class/policy", data={"policy": "worst"}).status_code == 400
+
+
+def test_every_later_score_lands_in_the_gradebook(course, work):
+    ada = course.student()
+    for text in (work.worse, work.good, work.perfect):
+        score = score_of(ada.hand_in(text))
+        settled(course)
+        assert course.shown() == score
+
+
+def answer_typed(instructor, choice):
+    page = eventually(lambda: "Keep it" in (text := instructor.page("/class")) and text)
+    address, typed = re.search(r'(?s)action="(/class/typed/[^"]+)".*?name="typed" value="([^"]+)"', page).groups()
+    assert instructor.post(address, data={"typed": typed, choice: ""}).ok
+    return page
+
+
+def test_a_typed_grade_is_replaced_only_if_the_instructor_says_so(course, work):
+    ada, instructor = course.student(), course.instructor()
+    worse = score_of(ada.hand_in(work.worse))
+    settled(course)
+    course.platform.grades[course.name, "ada"] = OUT_OF / 2
+    ada.hand_in(work.good)
+    assert "holds 3.5/7, which the grader did not send" in answer_typed(instructor, "keep")
+    instructor.post("/class/resend", data={"all": ""})
+    assert (settled(course), course.shown()) == ([worse], 50)
+    assert "a grade from your instructor" in ada.page("/")
+    ada.hand_in(work.perfect)
+    answer_typed(instructor, "replace")
+    assert (settled(course), course.shown()) == ([worse, 100], 100)
+
+
+def test_a_score_that_the_gradebook_ignores_is_not_called_delivered(course, work):
+    course.platform.locked.add((course.name, "ada"))
+    course.student().hand_in(work.perfect)
+    instructor = course.instructor()
+    eventually(lambda: "its gradebook shows no grade" in instructor.page("/class"))
+    assert ALL_SENT not in instructor.page("/class")
+    course.platform.locked.clear()
+    instructor.post("/class/resend")
+    settled(course)
+    assert course.shown() == 100
+
+
+def test_the_lmss_own_late_policy_is_not_taken_for_a_typed_grade(course, work):
+    course.platform.deductions[course.name, "ada"] = 0.1
+    ada = course.student()
+    for text in (work.good, work.perfect):
+        ada.hand_in(text)
+        settled(course)
+    course.instructor().post("/class/resend", data={"all": ""})
+    assert (len(settled(course)), course.shown()) == (3, 90)
+
+
+@pytest.mark.parametrize("why", ["no scope", "refused"])
+def test_where_results_cannot_be_read_scores_land_and_the_page_says_so(course, work, why):
+    endpoint = {"lineitem": course.platform.lineitem(course.name), "scope": [SCOPE + "score"]}
+    launch = {"claims": {GRADES: endpoint}} if why == "no scope" else {}
+    if why == "refused":
+        course.platform.intercept = lambda request: ("", 403) if "/results" in request.path else None
+    ada, instructor = course.student(**launch), course.instructor(**launch)
+    for text in (work.good, work.perfect):
+        score = score_of(ada.hand_in(text))
+        eventually(lambda score=score: course.shown() == score)
+    eventually(lambda: "not read back" in instructor.page("/class"))
+    assert ALL_SENT not in instructor.page("/class")
+
+
+def test_moodles_reason_for_a_refusal_is_shown(course, work):
+    refusal = "[]", "400 Incorrect user"  # in the status line
+    course.platform.intercept = lambda request: refusal if "/scores" in request.path else None
+    course.student().hand_in(work.perfect)
+    instructor = course.instructor()
+    eventually(lambda: "HTTP 400. Incorrect user" in instructor.page("/class"))
 
 
 def test_an_unusable_upload_posts_nothing_and_displaces_nothing(course, work):

@@ -18,6 +18,10 @@ def add_assignment_option(parser: ArgumentParser) -> None:
 
 def add_grading_options(parser: ArgumentParser) -> None:
     add_assignment_option(parser)
+    add_sandbox_options(parser)
+
+
+def add_sandbox_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--sandbox",
         choices=["auto", "native", "docker", "none"],

@@ -30,7 +30,10 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--column", metavar="NAME", help="the gradebook's column for this assignment")
     parser.add_argument(
-        "--course", type=Path, metavar="FILE", help="deadline, late penalty and overrides (TOML)"
+        "--course",
+        type=Path,
+        metavar="FILE",
+        help="deadline, penalty and decisions (TOML); --out remembers it",
     )
     parser.add_argument(
         "--jobs", type=_count, metavar="N", help="how many to grade at once (default: one per core)"
@@ -65,7 +68,9 @@ def run(args: Namespace) -> int:
         jobs = args.jobs or usable_cores()
         executor = Pool(settings, assignment, jobs) if jobs > 1 else Inline(settings, assignment)
     with closing(executor), closing(progress):
-        plan = make_plan(paths, args.column, assignment.max_score)
+        plan = make_plan(paths, args.column, assignment)
+        if plan.course_file and not args.course:
+            progress.tell(f"Using the course file {plan.course_file}, as the last run did.")
         entries = sum(person.entry is not None for person in plan.people)
         progress.tell(f"Found {entries:,} submission{'s' * (entries != 1)} ({plan.system} layout).")
         with open_output(args.out) as output:
@@ -88,9 +93,13 @@ def _summary(batch: Batch, rows: list[Row], waiting: list[Row], out: Path) -> st
     ]
     for row in waiting[:LISTED]:
         lines.append(f"  {' '.join([row.student, row.name]).strip()}: {' '.join([*row.flags, row.reason])}")
+        lines += [f"      {line}" for line in row.remedies.split("\n") if line]
     if len(waiting) > LISTED:
         lines.append(f"  and {len(waiting) - LISTED:,} more")
+    if any(row.remedies for row in waiting):
+        lines.append("To settle a student, paste their block at the end of the course file (--course), take")
+        lines.append("the # off what you choose, and run again.")
     lines.append(f"Look over {out / 'index.html'}")
     for name in batch.uploads:
         lines.append(f"Upload {out / name}" + (f" ({batch.summary})" if name == UPLOAD else ""))
-    return "\n".join(map(one_line, lines))
+    return "\n".join(map(one_line, lines + batch.warnings))

@@ -4,9 +4,10 @@ import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from grader.commands import add_grading_options, settings_from
+from grader.commands import add_sandbox_options, settings_from
 from grader.errors import UnusableInput
 from grader.server import require_extra
+from grader.settings import Settings
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -24,7 +25,14 @@ def configure(parser: ArgumentParser) -> None:
         default=min(16, max(6, 2 * (os.cpu_count() or 1))),
         help="how many uploads are graded at once (default: %(default)s)",
     )
-    add_grading_options(parser)
+    parser.add_argument(
+        "--assignment",
+        action="append",
+        dest="assignments",
+        metavar="ASSIGNMENT",
+        help="a bundled assignment's id, or a folder to offer too; may be repeated, and the first is the default",
+    )
+    add_sandbox_options(parser)
 
 
 def run(args: Namespace) -> int:
@@ -38,5 +46,7 @@ def run(args: Namespace) -> int:
     def announce(address: str) -> None:
         print(f"Serving on {address} (Ctrl+C stops it)", flush=True)
 
-    serve(args.data, args.host, args.port, settings_from(args), args.jobs, announce)
+    names = args.assignments or [Settings().assignment]
+    args.assignment = names[0]
+    serve(args.data, args.host, args.port, settings_from(args), names, args.jobs, announce)
     return 0

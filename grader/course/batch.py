@@ -5,15 +5,17 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import count
 
 from grader.course import feedback
-from grader.course.choice import OR_OVERRIDE, Choice, choose
-from grader.course.executors import Executor, Job
+from grader.course.choice import Candidate, Choice, candidates, choose
+from grader.course.executors import Environment, Executor, Job, Outcome
 from grader.course.output import Output, report_stems
 from grader.course.plan import Plan
 from grader.course.progress import Progress
-from grader.course.settle import settle
+from grader.course.settle import settle, worth
 from grader.errors import UnusableInput
 from grader.judge.assignment import Assignment
 from grader.lms.entries import Attempt
@@ -21,9 +23,29 @@ from grader.report import Report
 from grader.reports.classroom import class_page
 from grader.reports.page import escape
 from grader.reports.rows import Row, grades_csv, spreadsheet_text
+from grader.reports.student import report_page
 from grader.settings import Settings
+from grader.submission import Submission
 
 UPLOAD, FEEDBACK, STALE = "upload.csv", "feedback.zip", ".stale"
+LATE_TWICE = (
+    "These grades hold late penalties. If Canvas's own late policy is on, it will deduct again: switch it off "
+    "in the gradebook's settings first."
+)
+ORDER = "In Moodle, upload the worksheet first and the feedback files second, or it will skip the grades."
+
+
+@dataclass
+class _Work:
+    """One student's attempts while they are being graded. A key stands for the code and the terms."""
+
+    index: int
+    tried: list[Candidate] = field(default_factory=list)
+    keys: list[bytes] = field(default_factory=list)  # one for each of those
+    waiting: dict[bytes, Submission] = field(default_factory=dict)
+    outcomes: dict[bytes, Outcome] = field(default_factory=dict)
+    reports: dict[bytes, Report] = field(default_factory=dict)
+    others: dict[bytes, bytes] = field(default_factory=dict)  # as the ledger has them
 
 
 class Batch:
@@ -38,46 +60,95 @@ class Batch:
         self.uploads = [UPLOAD] * bool(plan.gradebook) + [FEEDBACK] * (plan.system in feedback.SYSTEMS)
         self.reused = self.faults = 0
         self.summary = ""  # of what the upload holds
+        self.warnings: list[str] = []  # to be read before uploading
 
     def run(self, executor: Executor, progress: Progress) -> list[Row]:
         self._claim()
         environments = executor.environments() if self._output.has_reports else []
-        in_flight: dict[int, tuple[Choice, bytes]] = {}
+        tickets = count()
+        in_flight: dict[int, tuple[_Work, bytes]] = {}
 
-        def record(ticket: int, choice: Choice, report: Report | None = None) -> None:
-            self._record(ticket, choice, report)
+        def finish(work: _Work) -> None:
+            self._finish(work)
             progress.update(len(self._rows), len(self._stems))
 
         def jobs() -> Iterator[Job]:
-            for ticket, person in enumerate(self._plan.people):
-                choice = choose(person.entry, person.decision, self._assignment)
-                if not choice.submission:
-                    record(ticket, choice)
-                    continue
-                key = hashlib.sha256(f"{self._terms}{choice.submission!r}".encode()).digest()
-                stored = self._output.stored(self._stems[ticket], key)
-                report = Report.from_json(stored) if stored else None
-                if report and any(
-                    all(getattr(report, k) == v for k, v in env.items()) for env in environments
-                ):
-                    self.reused += 1
-                    record(ticket, choice, report)
-                else:
-                    in_flight[ticket] = choice, key
-                    yield Job(ticket, choice.submission)
+            for index in range(len(self._stems)):
+                work = self._begin(index, environments)
+                self.reused += bool(work.reports) and not work.waiting
+                if not work.waiting:
+                    finish(work)
+                for key, submission in list(work.waiting.items()):
+                    in_flight[ticket := next(tickets)] = work, key
+                    yield Job(ticket, submission)
 
-        for ticket, json, html, fault in executor.run(jobs()):
-            choice, key = in_flight.pop(ticket)
-            if fault:
-                remark = f"The grader failed, so there is no score. {fault} Run again, {OR_OVERRIDE}"
-                record(ticket, choice._replace(remark=remark, unusable=True))
-                self.faults += self._rows[ticket].override is None
-            else:
-                self._output.store(self._stems[ticket], key, json, html)
-                record(ticket, choice, Report.from_json(json))
-        rows = [self._rows[ticket] for ticket in range(len(self._stems))]
+        for outcome in executor.run(jobs()):
+            work, key = in_flight.pop(outcome.ticket)
+            work.outcomes[key] = outcome
+            del work.waiting[key]
+            if not work.waiting:
+                finish(work)
+        rows = [self._rows[index] for index in range(len(self._stems))]
         self._publish(rows)
         return rows
+
+    def _begin(self, index: int, environments: list[Environment]) -> _Work:
+        """Reads a student's attempts, and finds those that an earlier run has graded under the same terms."""
+        person, stem, work = self._plan.people[index], self._stems[index], _Work(index)
+        if person.entry and not person.decision.ignore:
+            work.tried = candidates(person.entry, person.decision, self._assignment)
+        work.keys = [
+            hashlib.sha256(f"{self._terms}{each.submission!r}".encode()).digest() for each in work.tried
+        ]
+        work.others = self._output.other_attempts(stem)
+        for key, candidate in zip(work.keys, work.tried, strict=True):
+            if not candidate.submission:
+                continue
+            stored = work.others.get(key) or self._output.stored(stem, key)
+            report = Report.from_json(stored) if stored else None
+            if report and any(all(getattr(report, k) == v for k, v in env.items()) for env in environments):
+                work.reports[key] = report
+            else:
+                work.waiting[key] = candidate.submission
+        return work
+
+    def _finish(self, work: _Work) -> None:
+        person, stem, course = self._plan.people[work.index], self._stems[work.index], self._plan.course
+        work.reports |= {key: Report.from_json(each.json) for key, each in work.outcomes.items() if each.json}
+        for key, candidate in zip(work.keys, work.tried, strict=True):
+            candidate.report = work.reports.get(key)
+            if key in work.outcomes and not candidate.report:
+                outcome, candidate.is_unread = work.outcomes[key], True
+                candidate.remark = outcome.refusal or f"The grader failed on it. {outcome.fault} Run again."
+        if work.tried:
+            choice = choose(work.tried, course.attempts, partial(worth, person, course))
+        else:
+            choice = Choice(remark="Ignored, as the course file asks." if person.entry else "No submission.")
+        row = settle(person, choice, course, stem + ".html")
+        self.faults += row.status == "needs_attention" and any(each.fault for each in work.outcomes.values())
+        self._store(work, choice.counted)
+        if choice.counted and row.status == "graded":
+            self._attempts[work.index] = choice.counted.attempt
+        share, gradebook = self._share(row), self._plan.gradebook
+        if gradebook and person.listed and share is not None and gradebook.changes(person.listed, share):
+            row = replace(
+                row, reason=f"{row.reason} Replaces {person.listed.grade} in the gradebook.".strip()
+            )
+        self._rows[work.index] = row
+
+    def _store(self, work: _Work, counted: Candidate | None) -> None:
+        stem = self._stems[work.index]
+        if counted is None:
+            self._output.discard(stem + ".json", stem + ".html")
+            return
+        key = next(key for key, each in zip(work.keys, work.tried, strict=True) if each is counted)
+        if outcome := work.outcomes.get(key):
+            self._output.store(stem, key, outcome.json, outcome.html)
+        elif key in work.others:
+            self._output.store(stem, key, work.others[key], report_page(work.reports[key]).encode())
+        others = {each: report.to_json().encode() for each, report in work.reports.items() if each != key}
+        if others != work.others:
+            self._output.store_other_attempts(stem, others)
 
     def _claim(self) -> None:
         """Sets the last run's uploads aside first, so that no run, however it ends, leaves them looking current."""
@@ -95,20 +166,8 @@ class Batch:
         for name in current:
             self._output.rename(name, name + STALE)
         self._output.discard(*(name for name in current if name not in self.uploads))
-
-    def _record(self, ticket: int, choice: Choice, report: Report | None) -> None:
-        person, stem, gradebook = self._plan.people[ticket], self._stems[ticket], self._plan.gradebook
-        row = settle(person, choice, report, self._plan.course, stem + ".html")
-        if report is None:
-            self._output.discard(stem + ".json", stem + ".html")
-        elif choice.attempt and row.status == "graded":
-            self._attempts[ticket] = choice.attempt
-        share = self._share(row)
-        if gradebook and person.listed and share is not None and gradebook.changes(person.listed, share):
-            row = replace(
-                row, reason=f"{row.reason} Replaces {person.listed.grade} in the gradebook.".strip()
-            )
-        self._rows[ticket] = row
+        if self._plan.course_file:
+            self._output.course = self._plan.course_file
 
     def _share(self, row: Row) -> float | None:
         """Of full marks, if the row may go to the gradebook."""
@@ -130,12 +189,18 @@ class Batch:
                 f"{len(shares):,} of the gradebook's {len(book.students):,} students, "
                 f'for "{book.column.titles[0]}" out of {book.out_of:g} in {book.system}'
             )
+            has_penalty = any(row.penalty and row.override is None and row.status == "graded" for row in rows)
+            self.warnings += [LATE_TWICE] * (book.system == "Canvas" and has_penalty)
+            self.warnings += [ORDER] * (book.system == "Moodle" and FEEDBACK in self.uploads)
         notice = f'<p class="notice">{UPLOAD} holds {escape(self.summary)}.</p>' if book else ""
+        notice += "".join(f'<p class="notice warn">{escape(words)}</p>' for words in self.warnings)
         output.write("grades.csv", grades_csv(self._assignment, rows).encode())
         output.write("index.html", class_page(self._assignment, rows, notice).encode())
         if FEEDBACK in self.uploads:
             with output.writing(FEEDBACK) as stream:
-                graded = ((rows[ticket], attempt) for ticket, attempt in sorted(self._attempts.items()))
+                graded = (
+                    (plan.people[at], rows[at], attempt) for at, attempt in sorted(self._attempts.items())
+                )
                 feedback.write_feedback(stream, plan.system, graded, output)
         if book:
             output.write(UPLOAD, book.upload(shares, spreadsheet_text))

@@ -1,103 +1,110 @@
-"""Which of a student's attempts is graded."""
+"""Which of a student's attempts counts. All are graded first."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
 from grader.course.rules import Decision
 from grader.errors import NothingToGrade, UnusableInput
 from grader.lms.entries import Attempt, Entry
-from grader.source import outline
-from grader.submission import Submission, Wanted, choose_submission
+from grader.report import Report
+from grader.reports.text import number
+from grader.submission import Submission, Wanted, choose_submission, file_names, is_starter
 
-OR_OVERRIDE = "or give an override in the course file."
+
+@dataclass
+class Candidate:
+    """One attempt, and what became of it."""
+
+    attempt: Attempt
+    submission: Submission | None = None
+    is_starter: bool = False
+    report: Report | None = None
+    remark: str = ""  # why there is no report
+    is_unread: bool = False  # there may be work here, but it could not be graded
 
 
 class Choice(NamedTuple):
-    attempt: Attempt | None = None
-    submission: Submission | None = None
+    counted: Candidate | None = None
     remark: str = ""
-    unusable: bool = False  # there may be work here, but it cannot be graded
-    flag: str = ""
+    doubts: tuple[str, ...] = ()  # each holds the grade
+    options: tuple[Candidate, ...] = ()  # the graded attempts, if there are several
 
 
-def choose(entry: Entry | None, decision: Decision, assignment: Wanted) -> Choice:
-    """The latest attempt that holds work. A later one may hold only a report, or the untouched starter."""
-    if entry is None:
-        return Choice(remark="No submission.")
-    if decision.ignore:
-        return Choice(remark="Ignored, as the course file asks.")
-    attempts = pinned_attempts(entry, decision)
-    if len(attempts) > 1 and not all(attempt.time for attempt in attempts):
-        remark = f"It is unclear which attempt is the latest. In the course file, set attempt to {_labels(attempts)}."
-        return Choice(remark=remark, unusable=True)
+def candidates(entry: Entry, decision: Decision, assignment: Wanted) -> list[Candidate]:
+    """The latest comes first."""
+    attempts = pinned_attempts(entry, decision, assignment) or [Attempt()]
     attempts.sort(key=lambda attempt: attempt.time or datetime.min, reverse=True)
-    choices = [_read(attempt, assignment) for attempt in attempts or [Attempt()]]
-    if len(choices) == 1:
-        return choices[0]
-    work = [_work(choice, assignment) for choice in choices]
-    holds_work = [at for at, choice in enumerate(choices) if work[at] or choice.unusable]
-    best = [*holds_work, *(at for at, choice in enumerate(choices) if choice.submission), 0][0]
-    choice, earlier = choices[best], attempts[best + 1 :]
-    if choice.unusable and earlier:
-        advice = f"To grade an earlier attempt, set attempt to {_labels(earlier)} in the course file."
-        return choice._replace(remark=f"{choice.remark} {advice}")
-    if not choice.submission:
-        return choice
-    remark = f"The latest of {len(attempts)} attempts."
-    if best:
-        remark = (
-            f'Graded the attempt of "{attempts[best].label}", as no later one holds work on this assignment.'
-        )
-    fuller = [attempts[at] for at in range(best + 1, len(choices)) if work[at] > work[best]]
-    flag = f"More of the assignment is written in the earlier attempt {_labels(fuller)}." if fuller else ""
-    return choice._replace(remark=remark, flag=flag)
+    return [_read(attempt, decision.file, assignment) for attempt in attempts]
 
 
-def pinned_attempts(entry: Entry, decision: Decision) -> list[Attempt]:
-    """The attempts and files that the course file leaves to choose from."""
+def choose(tried: list[Candidate], policy: str | None, worth: Callable[[Attempt, Report], float]) -> Choice:
+    """`worth` gives the points after any late penalty.
+
+    With no policy, the latest attempt that holds work counts, unless another may be worth more.
+    """
+    graded = [(each, each.report, worth(each.attempt, each.report)) for each in tried if each.report]
+    worked_on = [entry for entry in graded if not entry[0].is_starter]
+    unread = [each for each in tried if each.is_unread]
+    if not worked_on and (unread or not graded):
+        return Choice(doubts=(unread[0].remark,)) if unread else Choice(remark=tried[0].remark)
+    counted, report, points = max(worked_on or graded, key=lambda entry: entry[2] * (policy == "best"))
+    if len(tried) == 1:
+        return Choice(counted)
+    later = tried[: next(at for at, each in enumerate(tried) if each is counted)]
+    label = f'"{counted.attempt.label}"'
+    if policy == "best":
+        remarks = [f"The attempt {label} is the best of {len(tried)}."]
+    elif later:
+        remarks = [f"Graded the attempt of {label}, as no later one holds work that could be graded."]
+    else:
+        remarks = [f"The latest of {len(tried)} attempts."]
+    may_gain = policy != "latest" and points < report.max_score
+    doubts = [
+        f'The attempt "{each.attempt.label}" was not graded. {each.remark}'
+        for each in unread
+        if may_gain or (policy != "best" and any(each is other for other in later))
+    ]
+    for other, its_report, its_points in worked_on:
+        scores = f'The attempt "{other.attempt.label}" gets {number(its_points)} points'
+        if its_points > points:
+            (remarks if policy == "latest" else doubts).append(f"{scores}, and {label} {number(points)}.")
+        elif other is not counted and may_gain and its_report.is_held:
+            doubts.append(f"{scores}, but may deserve more: {its_report.flags[-1]}")
+    is_ordered = policy == "best" or all(each.attempt.time for each in tried)
+    if not is_ordered and len({entry[2] for entry in worked_on}) > 1:
+        doubts.insert(0, "It is unclear which attempt is the latest.")
+    return Choice(counted, " ".join(remarks), tuple(doubts), tuple(entry[0] for entry in worked_on))
+
+
+def pinned_attempts(entry: Entry, decision: Decision, assignment: Wanted) -> list[Attempt]:
+    """The attempts that the course file leaves to choose from."""
     attempts = list(entry.attempts)
     if decision.attempt is not None:
         attempts = [attempt for attempt in attempts if attempt.label.split() == decision.attempt.split()]
         if not attempts:
+            labels = " and ".join(f'"{attempt.label}"' for attempt in entry.attempts if attempt.label)
             raise UnusableInput(
                 f'The course file asks for the attempt "{decision.attempt}" of {entry.student}, '
-                f"who has {_labels(entry.attempts, 'and') or 'no dated attempts'}."
+                f"who has {labels or 'no dated attempts'}."
             )
     if decision.file is not None:
-        names = sorted({file.name for attempt in attempts for file in attempt.files})
-        attempts = [
-            replace(attempt, files=files)
-            for attempt in attempts
-            if (files := [file for file in attempt.files if file.name == decision.file])
-        ]
+        names = [file_names(attempt.files, assignment) for attempt in attempts]
+        attempts = [attempt for attempt, own in zip(attempts, names, strict=True) if decision.file in own]
         if not attempts:
+            listed = ", ".join(list(dict.fromkeys(name for own in names for name in own))[:10])
             raise UnusableInput(
-                f'The course file asks for the file "{decision.file}" of {entry.student}, '
-                f"who has {', '.join(names[:10]) or 'none'}."
+                f'The course file asks for the file "{decision.file}" of {entry.student}, who has {listed or "none"}.'
             )
     return attempts
 
 
-def _read(attempt: Attempt, assignment: Wanted) -> Choice:
+def _read(attempt: Attempt, only: str | None, assignment: Wanted) -> Candidate:
     try:
-        return Choice(attempt, choose_submission(attempt.files, assignment))
-    except NothingToGrade as error:
-        return Choice(attempt, remark=str(error))
+        submission = choose_submission(attempt.files, assignment, only)
     except UnusableInput as error:
-        return Choice(attempt, remark=f"{error} Get another copy, {OR_OVERRIDE}", unusable=True)
-
-
-def _work(choice: Choice, assignment: Wanted) -> int:
-    """How many of the template's stubs have been filled in."""
-    return (
-        sum(outline(choice.submission.text, assignment.stubs, assignment.aliases).values())
-        if choice.submission
-        else 0
-    )
-
-
-def _labels(attempts: list[Attempt], word: str = "or") -> str:
-    return f" {word} ".join(f'"{attempt.label}"' for attempt in attempts if attempt.label)
+        return Candidate(attempt, remark=str(error), is_unread=not isinstance(error, NothingToGrade))
+    return Candidate(attempt, submission, is_starter(submission, assignment))

@@ -14,7 +14,7 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import NamedTuple, Protocol, cast
 
-from grader.errors import GraderError, GraderFault
+from grader.errors import GraderError, GraderFault, UnusableInput
 from grader.judge.assignment import Assignment
 from grader.judge.grading import Grader
 from grader.reports.student import report_page
@@ -37,7 +37,8 @@ class Outcome(NamedTuple):
     ticket: int
     json: bytes = b""
     html: bytes = b""
-    fault: str = ""
+    fault: str = ""  # ours
+    refusal: str = ""  # the file's
 
 
 class Executor(Protocol):
@@ -55,6 +56,8 @@ def perform(grader: Grader, job: Job) -> Outcome:
         try:
             report = grader.grade(job.submission)
             return Outcome(job.ticket, report.to_json().encode(), report_page(report).encode())
+        except UnusableInput as error:
+            return Outcome(job.ticket, refusal=str(error))
         except Exception as error:  # one student's fault must not cost the others their grades
             fault = str(error) if isinstance(error, GraderError) else f"{type(error).__name__}: {error}."
     return Outcome(job.ticket, fault=fault)

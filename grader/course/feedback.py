@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import io
 import json
+import re
 import zipfile
 from collections.abc import Iterable
 from typing import IO
 
 from grader.course.output import Output
+from grader.course.roster import Person
 from grader.course.settle import adjustment
 from grader.lms.entries import Attempt
 from grader.report import Report
@@ -22,13 +24,15 @@ PAGE = "grader-report.html"
 
 
 def write_feedback(
-    stream: IO[bytes], system: str, graded: Iterable[tuple[Row, Attempt]], output: Output
+    stream: IO[bytes], system: str, graded: Iterable[tuple[Person, Row, Attempt]], output: Output
 ) -> None:
     written = set()
     with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for row, attempt in graded:
+        for person, row, attempt in graded:
             own = next(file.name for file in attempt.files if f"{row.file}/".startswith(f"{file.name}/"))
             stamp = attempt.stamps.get(own)
+            if system == "Moodle" and person.listed:  # a group's id would be taken for some student's
+                stamp = re.sub(r"[_/\\]", " ", person.name) + f"_{person.listed.id}_assignsubmission_file/"
             if not stamp or stamp in written:  # a stray file has none, and a group shares one
                 continue
             written.add(stamp)

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from grader.course.rules import Course, Decision
+from grader.lms.worksheet import Terms
 
 
 class Lateness(NamedTuple):
@@ -13,9 +14,28 @@ class Lateness(NamedTuple):
     remark: str = ""
 
 
-def lateness(course: Course, decision: Decision, time: datetime | None, marked_late: bool | None) -> Lateness:
+def own_deadlines(course: Course, terms: list[Terms]) -> list[datetime | None]:
+    """The deadline that a worksheet gives each student, where that is not the course's."""
+    if not course.deadline:
+        return [None] * len(terms)
+    usual = course.deadline.replace(tzinfo=None)
+    # Unless someone is due at the course's deadline, the course file means to replace the LMS's common date.
+    are_personal = any(each.due == usual for each in terms)
+    dues = [each.due if each.due and (are_personal or each.due > usual) else usual for each in terms]
+    ends = [max(due, each.extension or due) for due, each in zip(dues, terms, strict=True)]
+    # A time that the clocks show twice is read as the later one.
+    return [None if end == usual else end.replace(tzinfo=course.timezone, fold=1) for end in ends]
+
+
+def lateness(
+    course: Course,
+    decision: Decision,
+    time: datetime | None,
+    marked_late: bool | None,
+    own_deadline: datetime | None = None,
+) -> Lateness:
     """`time` without a zone is read in the course's. `marked_late` is the LMS's verdict, if it gave one."""
-    time, deadline = decision.submitted or time, decision.extension or course.deadline
+    time, deadline = decision.submitted or time, decision.extension or own_deadline or course.deadline
     if decision.days_late is not None:
         return _charge(course, decision.days_late)
     if time and deadline:
@@ -25,7 +45,9 @@ def lateness(course: Course, decision: Decision, time: datetime | None, marked_l
         )
         days = {_days(reading, deadline, grace_s) for reading in readings}
         if len(days) == 1:
-            return _charge(course, days.pop())
+            percent, remark = _charge(course, days.pop())
+            own = f"The worksheet gives them until {deadline:%Y-%m-%d %H:%M}. " * (deadline is own_deadline)
+            return Lateness(percent, (own + remark).strip())
         unknown = "It was handed in while the clocks changed, so it is unclear how late it was."
     elif marked_late:
         unknown = "The LMS marks it late, but the download does not say by how much."

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import csv
 import hashlib
 import os
 import re
 import sqlite3
+import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from grader.errors import UnusableInput
 
-FORMAT = 1
+FORMAT = 2
 STATE = ".grader-batch"
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 
@@ -54,6 +56,10 @@ def open_output(folder: Path) -> Iterator[Output]:
                 f"The ledger in {folder} cannot be used ({error}); choose another --out."
             ) from None
         yield Output(folder, ledger)
+    except sqlite3.Error as error:
+        raise UnusableInput(
+            f"The ledger in {folder} cannot be written ({error}); make room on its disk, and run again."
+        ) from None
     finally:
         ledger.close()
 
@@ -65,10 +71,25 @@ def _lock(ledger: sqlite3.Connection, folder: Path) -> None:
         raise UnusableInput(
             f"{folder} is in format {version}, from a newer grader; this one reads format {FORMAT}."
         )
+    # Format 1 did not note its course file. The path "." stands for one that is unknown.
+    unknown = "INSERT INTO course VALUES ('.');" * (version == 1 and _has_adjustments(folder))
     ledger.executescript(
         f"""PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; BEGIN; PRAGMA user_version = {FORMAT};
-        CREATE TABLE IF NOT EXISTS files (name TEXT PRIMARY KEY, seal TEXT) WITHOUT ROWID; COMMIT"""
+        CREATE TABLE IF NOT EXISTS files (name TEXT PRIMARY KEY, seal TEXT) WITHOUT ROWID;
+        CREATE TABLE IF NOT EXISTS other_attempts (name TEXT, key BLOB, report BLOB, PRIMARY KEY (name, key));
+        CREATE TABLE IF NOT EXISTS course (path BLOB); {unknown} COMMIT"""
     )
+
+
+def _has_adjustments(folder: Path) -> bool:
+    with (
+        suppress(OSError, csv.Error),
+        open(folder / "grades.csv", encoding="utf-8", errors="replace") as table,
+    ):
+        return any(
+            row.get("penalty") not in (None, "", "0") or row.get("override") for row in csv.DictReader(table)
+        )
+    return False
 
 
 class Output:
@@ -76,6 +97,22 @@ class Output:
 
     def __init__(self, folder: Path, ledger: sqlite3.Connection) -> None:
         self.folder, self._ledger = folder, ledger
+
+    @property
+    def course(self) -> Path | None:
+        """The course file that the grades were made with. It is kept relative, so the two can move together."""
+        for (path,) in self._ledger.execute("SELECT path FROM course"):
+            return Path(os.path.normpath(os.path.join(os.path.realpath(self.folder), os.fsdecode(path))))
+        return None
+
+    @course.setter
+    def course(self, course: Path) -> None:
+        path = os.path.realpath(course)
+        with suppress(ValueError):  # on another drive
+            path = os.path.relpath(path, os.path.realpath(self.folder))
+        with self._ledger:
+            self._ledger.execute("DELETE FROM course")
+            self._ledger.execute("INSERT INTO course VALUES (?)", [os.fsencode(path)])
 
     def owns(self, name: str) -> bool:
         return self._ledger.execute("SELECT 1 FROM files WHERE name = ?", [name]).fetchone() is not None
@@ -101,6 +138,7 @@ class Output:
                 with self._failing(name):
                     (self.folder / name).unlink(missing_ok=True)
                 self._ledger.execute("DELETE FROM files WHERE name = ?", [name])
+                self._ledger.execute("DELETE FROM other_attempts WHERE name = ?", [name])
 
     def rename(self, name: str, new_name: str) -> None:
         if os.path.exists(self.folder / name):
@@ -141,6 +179,17 @@ class Output:
         except OSError:
             return None
         return json if seal == _seal(key, json, html) else None
+
+    def other_attempts(self, stem: str) -> dict[bytes, bytes]:
+        """By key, the JSON of each report that was made for this student but does not count."""
+        rows = self._ledger.execute("SELECT key, report FROM other_attempts WHERE name = ?", [stem + ".json"])
+        return {key: zlib.decompress(report) for key, report in rows}
+
+    def store_other_attempts(self, stem: str, reports: dict[bytes, bytes]) -> None:
+        rows = [(stem + ".json", key, zlib.compress(report)) for key, report in reports.items()]
+        with self._ledger:
+            self._ledger.execute("DELETE FROM other_attempts WHERE name = ?", [stem + ".json"])
+            self._ledger.executemany("INSERT INTO other_attempts VALUES (?, ?, ?)", rows)
 
     def read(self, name: str) -> bytes:
         with open(os.path.join(self.folder, name), "rb") as stream:

@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from grader.course.choice import pinned_attempts
-from grader.course.output import is_output
+from grader.course.lateness import own_deadlines
+from grader.course.output import STATE, is_output, open_output
 from grader.course.roster import Person, roster
 from grader.course.rules import Course, read_course
 from grader.errors import UnusableInput
+from grader.judge.assignment import Assignment
 from grader.lms.download import read_download
 from grader.lms.gradebook import Gradebook, read_gradebook
+from grader.lms.worksheet import NO_TERMS
 
 
 class Paths(NamedTuple):
@@ -26,11 +29,12 @@ class Plan(NamedTuple):
     system: str
     people: list[Person]
     course: Course
+    course_file: Path | None
     gradebook: Gradebook | None
     inputs: set[str]  # the real paths of the files that were read
 
 
-def make_plan(paths: Paths, column: str | None, max_score: float) -> Plan:
+def make_plan(paths: Paths, column: str | None, assignment: Assignment) -> Plan:
     if column is not None and not paths.gradebook:
         raise UnusableInput("--column names a column of the gradebook, so it needs --gradebook.")
     source, out = Path(os.path.realpath(paths.source)), Path(os.path.realpath(paths.out))
@@ -39,7 +43,8 @@ def make_plan(paths: Paths, column: str | None, max_score: float) -> Plan:
         raise UnusableInput(
             "The results would be mixed with the submissions; give --out a folder of its own."
         )
-    course = read_course(paths.course, max_score) if paths.course else Course()
+    paths = paths._replace(course=paths.course or _remembered_course(paths.out))
+    course = read_course(paths.course, assignment.max_score) if paths.course else Course()
     gradebook = read_gradebook(paths.gradebook, column, course.out_of) if paths.gradebook else None
     inputs = {os.path.realpath(path) for path in (paths.source, paths.gradebook, paths.course) if path}
 
@@ -55,8 +60,24 @@ def make_plan(paths: Paths, column: str | None, max_score: float) -> Plan:
     ):
         raise UnusableInput("The course file has a [late] penalty but no deadline; add one at the top.")
     people = roster(download, gradebook, course)
-    for person in people:
+    terms = [person.listed.terms if person.listed else NO_TERMS for person in people]
+    for person, deadline in zip(people, own_deadlines(course, terms), strict=True):
+        person.deadline = deadline
         if person.entry:
-            pinned_attempts(person.entry, person.decision)
+            pinned_attempts(person.entry, person.decision, assignment)
     people.sort(key=lambda person: (person.student.casefold(), person.student))
-    return Plan(download.system, people, course, gradebook, inputs)
+    return Plan(download.system, people, course, paths.course, gradebook, inputs)
+
+
+def _remembered_course(out: Path) -> Path | None:
+    """The course file of the last run, so that leaving out --course drops no penalty and no decision."""
+    if not os.path.isdir(out / STATE):
+        return None
+    with open_output(out) as output:
+        course = output.course
+    if course is not None and not os.path.isfile(course):
+        which = "a course file" if os.path.isdir(course) else f"the course file {course}, which is gone"
+        raise UnusableInput(
+            f"The grades in {out} were made with {which}. Give --course; an empty file means no rules."
+        )
+    return course

@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import islice
 from typing import Generic, TypeVar
 
@@ -31,6 +32,8 @@ class Person:
     listed: Student | None = None
     decision: Decision = _UNDECIDED
     doubt: str = ""  # why it is unclear whose work this is
+    might_be: tuple[Student, ...] = ()
+    deadline: datetime | None = None  # their own, from the gradebook
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -54,6 +57,8 @@ def roster(download: Download, gradebook: Gradebook | None, course: Course) -> l
         raise _unknown(unknown[0], people, "the download")
     if gradebook:
         _check_pair(download, gradebook, people)
+        if download.system == "Moodle":
+            people = _split_groups(people, gradebook.students, taken)
         people = _join(people, download.system, gradebook, taken)
     rest = {
         key: decision for key, decision in course.students.items() if key in unmatched or key not in first
@@ -106,13 +111,20 @@ def _loose_id(key: str) -> str:
 
 
 def _name(name: str) -> str:
-    """Systems differ on whether the family name comes first, so order does not tell two people apart."""
+    """Systems differ on whether the family name comes first, so order is judged apart, over the class."""
     return " ".join(sorted(re.split(r"[\s,_]+", unicodedata.normalize("NFC", name).casefold()))).strip()
 
 
 def _loose_name(name: str) -> str:
+    return _name(" ".join(_in_order(name)))
+
+
+def _in_order(name: str) -> list[str]:
+    """Its words without accents and apostrophes, with "Quill, Ada" as "Ada Quill"."""
     letters = re.sub("[\u0300-\u036f'`\u2019\u02bc]", "", unicodedata.normalize("NFKD", name))
-    return _name(re.sub(r"\W", " ", letters))
+    family, _, given = letters.casefold().partition(",")
+    # Other marks, such as the vowels of Thai and Hindi, are no accents.
+    return "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in f"{given} {family}").split()
 
 
 def _decide(people: list[Person], decisions: dict[str, Decision]) -> list[str]:
@@ -166,6 +178,7 @@ def _join(people: list[Person], system: str, gradebook: Gradebook, taken: Counte
     names = _by_name(students, lambda student: student.name)
     claims: dict[str, list[Person]] = defaultdict(list)
     suspected: dict[str, str] = {}
+    by_name: list[tuple[Person, Student]] = []
     for person in list(people):
         if person.decision.gradebook:
             found = [
@@ -180,15 +193,19 @@ def _join(people: list[Person], system: str, gradebook: Gradebook, taken: Counte
                 )
                 claims[member.id].append(people[-1])
         elif person.entry and person.entry.recognised:
+            keys = person.entry.keys
             if system in _SHARE_IDS:
-                found = own_ids.find(*person.entry.keys)
-            else:
-                found = ids.find(*person.entry.keys) or names.find(person.name or person.student)
-            person.doubt = _doubt(person, found, system)
-            if not person.doubt:
-                claims[found[0].id].append(person)
-            elif not person.decision.ignore:
-                suspected.update(dict.fromkeys((student.id for student in found), person.student))
+                found = own_ids.find(*keys)
+            elif not (found := ids.find(*keys)):
+                found = names.find(person.name or person.student)
+                by_name += [(person, found[0])] if len(found) == 1 else []
+            person.doubt, person.might_be = _doubt(person, found, system), tuple(found)
+    _doubt_odd_orders(by_name)
+    for person in people:
+        if person.might_be and not person.doubt:
+            claims[person.might_be[0].id].append(person)
+        elif not person.decision.ignore:
+            suspected.update(dict.fromkeys((student.id for student in person.might_be), person.student))
     for student in students:
         rivals = [person for person in claims[student.id] if not person.decision.ignore] or claims[
             student.id
@@ -198,11 +215,9 @@ def _join(people: list[Person], system: str, gradebook: Gradebook, taken: Counte
             rivals[0].name = student.name if system == "Canvas" else rivals[0].name or student.name
             continue
         for person in rivals:
-            person.listed = None
-            person.doubt = (
-                f"{_either((rival.student for rival in rivals), 'and')} all match {_described(student)} in the "
-                "gradebook. In the course file, give each its own gradebook id, or ignore = true."
-            )
+            everyone = _either((rival.student for rival in rivals), "and")
+            person.listed, person.might_be = None, ()
+            person.doubt = f"{everyone} all match {_described(student)} in the gradebook."
         author = rivals[0].student if rivals else suspected.get(student.id)
         doubt = f"May have handed in {author}; settle that one first." if author else ""
         people.append(Person(_unique(student.id, taken), student.name, listed=student, doubt=doubt))
@@ -220,17 +235,50 @@ def _chosen(key: str, found: list[Student], students: list[Student]) -> Student:
 
 
 def _doubt(person: Person, found: list[Student], system: str) -> str:
-    fix = f'In the course file, under [students."{person.student}"], put gradebook = "ID"'
     if not found:
-        return f"Not found in the gradebook. {fix}, or ignore = true."
+        return "Not found in the gradebook."
     if len(found) > 1:
-        return f"Could be {_either(map(_described, found))} in the gradebook. {fix}."
+        return f"Could be {_either(map(_described, found))} in the gradebook."
     # A Moodle group's id can equal a student's, and an id can be mistyped. Canvas runs names together.
     theirs, listed = person.name, found[0].name
     comparable = system != "Canvas" and theirs and listed and theirs != listed
     if comparable and set(_loose_name(theirs).split()).isdisjoint(_loose_name(listed).split()):
-        return f"Has the id of {_described(found[0])} in the gradebook, but another name. {fix}."
+        return f"Has the id of {_described(found[0])} in the gradebook, but another name."
     return ""
+
+
+def _doubt_odd_orders(matches: list[tuple[Person, Student]]) -> None:
+    """Thomas James is not James Thomas, unless the download turns most names round."""
+    pairs = [(person, _in_order(person.name or person.student), student) for person, student in matches]
+    turned = [
+        (person, words != _in_order(each.name), each) for person, words, each in pairs if len({*words}) > 1
+    ]
+    usually = 2 * sum(is_turned for _, is_turned, _ in turned) > len(turned)
+    for person, is_turned, student in turned:
+        if is_turned != usually:
+            person.doubt = (
+                f"Matches {_described(student)} only in another word order than the rest of the class."
+            )
+
+
+def _split_groups(people: list[Person], students: list[Student], taken: Counter[str]) -> list[Person]:
+    """Each member of a Moodle group gets its work, under their own id. The group's id is no student's."""
+    grouped = [student for student in students if student.terms.group]
+    # Moodle takes punctuation out of a folder's name.
+    groups = _Index(
+        grouped, lambda student: [student.terms.group], str, lambda name: "".join(_in_order(name))
+    )
+    others, entries = [], []
+    for person in people:
+        entry = person.entry
+        is_open = entry and entry.keys and not (person.decision.gradebook or person.decision.ignore)
+        members = groups.find(person.name) if is_open else []
+        if not entry or len({member.terms.group for member in members}) != 1:
+            others.append(person)
+            continue
+        taken[person.student] -= 1
+        entries += [replace(entry, student=each.id, name=each.name, keys=(each.id,)) for each in members]
+    return others + [Person(_unique(entry.student, taken), entry.name, entry) for entry in entries]
 
 
 def _with_zeros(student: Student, person: Person, system: str) -> Student:

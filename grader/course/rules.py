@@ -55,6 +55,7 @@ class Course:
     timezone: ZoneInfo | None = None
     out_of: float | None = None
     late: Late | None = None
+    attempts: str | None = None  # "best" or "latest"
     students: dict[str, Decision] = field(default_factory=dict)
 
 
@@ -64,10 +65,10 @@ def read_course(path: Path, max_score: float) -> Course:
     except UnicodeError:
         raise UnusableInput(f"{path.name} is not UTF-8 text; save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise UnusableInput(
-            f"{path.name} is not valid TOML: {error}. Text, names and times go in straight quotes, "
-            "and decimals take a point."
-        ) from None
+        advice = "Text, names and times go in straight quotes, and decimals take a point."
+        if "twice" in str(error):
+            advice = "Put all of one student's lines under one heading."
+        raise UnusableInput(f"{path.name} is not valid TOML: {error}. {advice}") from None
     except _Wrong as error:
         raise UnusableInput(f"{path.name}: {error}") from None
 
@@ -102,6 +103,7 @@ def _course(data: dict[str, Any], max_score: float) -> Course:
         zone,
         data.get("out_of"),
         late,
+        table.get("attempts", _policy),
         {key: _decision(key, value, zone, max_score) for key, value in students.items()},
     )
     for key, decision in course.students.items():
@@ -146,7 +148,7 @@ class _Table:
         for key in data:
             if key not in known:
                 hint = suggestion(key, known) or f" The keys here are {', '.join(known)}."
-                if prefix and key in ("format", "deadline", "timezone", "out_of"):
+                if prefix and key in ("format", "deadline", "timezone", "out_of", "attempts"):
                     hint = " It belongs above the first [heading]."
                 elif shape is Decision and isinstance(data[key], dict):
                     hint = " An id that holds a dot goes in quotes."
@@ -189,6 +191,12 @@ def _text(value: Any) -> str:
     if type(value) not in (str, int):
         raise _Wrong("must be text in quotes.")
     return str(value).strip()
+
+
+def _policy(value: Any) -> str:
+    if value not in ("best", "latest"):
+        raise _Wrong('must be "best" or "latest".')
+    return str(value)
 
 
 def _zone(value: Any) -> ZoneInfo:

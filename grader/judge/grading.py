@@ -30,7 +30,7 @@ class Grader:
         self._support = b""
 
         def load() -> None:
-            from grader.judge import results  # noqa: F401
+            from grader.judge import results, versions  # noqa: F401
             from grader.judge.assignment import load_assignment
 
             self.assignment = assignment or load_assignment(settings.assignment)
@@ -54,9 +54,13 @@ class Grader:
     def grade(self, submission: Submission) -> Report:
         """Decides on the hidden cases, if there are any. Every message comes from the public cases."""
         from grader.judge.results import make_report
+        from grader.judge.versions import counted_report
 
-        with self.session(submission) as session:
-            return make_report(self.assignment, session, submission, self.environment)
+        def grade_one(version: Submission) -> Report:
+            with self.session(version) as session:
+                return make_report(self.assignment, session, version, self.environment)
+
+        return counted_report(grade_one, submission, self.assignment)
 
     @contextmanager
     def session(self, submission: Submission, bare: bool = False) -> Iterator[Session]:

@@ -63,14 +63,15 @@ def make_report(
             ),
         ],
         flags=[
-            *submission.flags,
             *(f"The code for {id} {flag}." for flag, id in flagged.items()),
             *_sentences(session.doubts if failed else [], session, submission),
             *holds,
         ],
         provisional=bool(holds),
         checks=results,
-        **environment,
+        sandbox=environment["sandbox"],
+        python=environment["python"],
+        numpy=environment["numpy"],
     )
 
 
@@ -110,13 +111,18 @@ def _line_of_interest(failure: Failure, session: Session) -> int:
 def _locate(line: int, session: Session, submission: Submission) -> Location | None:
     if not 0 < line <= len(session.source):
         return None
-    cell = bisect_right(submission.cells, line)
-    start = submission.cells[cell - 1] if cell else 1
-    end = submission.cells[cell] if cell < len(submission.cells) else len(session.source) + 1
+    places = [
+        (1, ""),
+        *((start, f"cell {number}, ") for number, start in enumerate(submission.cells, 1)),
+        *((start, f"{file}, ") for file, start in submission.modules),
+        (len(session.source) + 1, ""),
+    ]
+    after = bisect_right(places, line, key=lambda place: place[0])
+    (start, place), (end, _) = places[after - 1 : after + 1]
     above = 0 if session.source[line - 1].lstrip().startswith("def ") else CONTEXT_LINES
     first, last = max(start, line - above), min(end - 1, line - above + 2 * CONTEXT_LINES)
     number = line - start + 1
-    label = f"cell {cell}, line {number}" if cell else f"line {number}"
+    label = f"{place}line {number}"
     return Location(
         label, number, first - start + 1, [text[:200] for text in session.source[first - 1 : last]]
     )
@@ -126,7 +132,10 @@ def _sentences(remarks: list[Remark], session: Session, submission: Submission) 
     sentences = []
     for line, text in sorted(set(remarks))[:MAX_NOTES]:
         location = _locate(line, session, submission)
-        sentences.append(f"{location.label.capitalize() if location else 'A line'} {text.replace('..', '.')}")
+        label = (
+            re.sub(r"^(cell|line)(?= \d)", lambda word: word[0].title(), location.label) if location else ""
+        )
+        sentences.append(f"{label or 'A line'} {text.replace('..', '.')}")
     if len(remarks) > MAX_NOTES:
         sentences.append(f"{len(remarks) - MAX_NOTES} more lines had such problems.")
     return sentences

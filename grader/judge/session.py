@@ -9,7 +9,7 @@ from grader.judge.assignment import Assignment
 from grader.judge.stops import Stop, explain
 from grader.report import Status
 from grader.sandbox import Sandbox, Stopped, Worker
-from grader.submission import Submission
+from grader.submission import Submission, module_name
 from grader.worker import MAX_PRINTED_CHARS, TRESPASS_EXIT_CODE, wire
 
 # Seconds of CPU, plus any time spent blocked. Correct code needs about a thousandth of a call's limit.
@@ -209,7 +209,8 @@ class Session:
     def _compile(self) -> dict[str, Any]:
         """No student code has run in this worker, so its reply needs no validation."""
         submission = self._submission
-        source = {"text": submission.text, "cells": submission.cells}
+        modules = [(module_name(file), line) for file, line in submission.modules]
+        source = {"text": submission.text, "cells": submission.cells, "modules": modules}
         try:
             outline, self._run.program = self._request(
                 "compile_submission",
@@ -243,6 +244,7 @@ class Session:
                 "support_size": len(self.support),
                 "aliases": self._assignment.aliases,
                 "bare": self._bare,
+                "own_name": module_name(self._submission.name),
             }
             self._set_up("begin", self.support + run.program, **options)
             problems = []

@@ -5,16 +5,19 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from grader.lms.worksheet import TITLES
+
 Cells = list[str]
 
 
 class Column(NamedTuple):
-    """A column that takes a number of points."""
+    """A column of grades."""
 
     position: int
     titles: tuple[str, ...]  # what the instructor may call it, shortest first
     out_of: str  # as written; empty if the export does not say
     upload_title: str
+    takes_points: bool = True  # as far as the header tells
 
 
 class Dialect(NamedTuple):
@@ -25,7 +28,7 @@ class Dialect(NamedTuple):
     kept: list[int]  # columns that the upload repeats, besides the grade
     preamble: int = 0  # how many rows under the header are not students
     points_row: Cells | None = None  # the one of those that the upload repeats
-    submitted: int | None = None
+    terms: tuple[tuple[str, int], ...] = ()  # the title and position of each such column of a worksheet
     comments: int | None = None
 
 
@@ -48,7 +51,13 @@ def _d2l(header: Cells) -> Dialect | None:
     keys = _find(header, "orgdefinedid", "username")
     pattern = re.compile(r"((.+?)\s+Points\s+Grade)(?:\s*<(?:.*?MaxPoints:\s*([\d.,]+))?.*>)?", re.IGNORECASE)
     columns = [
-        Column(position, (match[2], match[1], title), match[3] or "", f"{match[2]} Points Grade")
+        Column(
+            position,
+            (match[2], match[1], title),
+            match[3] or "",
+            f"{match[2]} Points Grade",
+            not re.search(r"<\s*(Pass\W?Fail|SelectBox|Calculated|Formula)", title, re.IGNORECASE),
+        )
         for position, title in enumerate(header)
         if (match := pattern.fullmatch(title))
     ]
@@ -99,8 +108,8 @@ def _moodle(header: Cells, below: list[Cells]) -> Dialect | None:
     if len(english := _find(header, "identifier", "grade")) == 2:
         key, grade = english
         out_of = [row[position] for row in below[:1] for position in _find(header, "maximum grade")]
-        column = Column(grade, (header[grade],), "".join(out_of), header[grade])
-        submitted = next(iter(_find(header, "last modified (submission)")), None)
+        column = Column(grade, (header[grade],), "".join(out_of), header[grade], not _find(header, "scale"))
+        terms = tuple((title, position) for title in TITLES for position in _find(header, title))
         comments = next(iter(_find(header, "feedback comments")), None)
         return Dialect(
             "Moodle",
@@ -108,7 +117,7 @@ def _moodle(header: Cells, below: list[Cells]) -> Dialect | None:
             _find(header, "full name"),
             [column],
             everything,
-            submitted=submitted,
+            terms=terms,
             comments=comments,
         )
     # The worksheet is in its user's language. Its ids read "Participant 9041", and the maximum follows the grade.

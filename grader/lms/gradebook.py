@@ -8,7 +8,6 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import datetime
 from decimal import ROUND_HALF_UP, Decimal
 from itertools import islice
 from pathlib import Path
@@ -19,10 +18,11 @@ from charset_normalizer import from_bytes
 from grader.archive import MB, File
 from grader.errors import UnusableInput
 from grader.lms.dialects import Cells, Column, Dialect, fold, recognise
-from grader.lms.entries import written_time
+from grader.lms.worksheet import NO_TERMS, Terms, read_terms
 
 MAX_GRADEBOOK_BYTES = 100 * MB
 _HEADER_WITHIN_ROWS = 20
+_NO_POINTS = {"complete", "incomplete", "pass", "fail"}
 
 
 class Student(NamedTuple):
@@ -32,7 +32,7 @@ class Student(NamedTuple):
     name: str
     keys: tuple[str, ...]  # the id, and any username, student number or email
     grade: str  # what the column holds now
-    submitted: datetime | None
+    terms: Terms
     cells: Cells  # those that the upload repeats
 
 
@@ -108,6 +108,12 @@ def read_gradebook(path: Path, title: str | None, out_of: float | None = None) -
         raise UnusableInput(f"{path.name} is not valid CSV ({error}); export the gradebook again.") from None
     if not students:
         raise UnusableInput(f"{path.name} lists no students.")
+    marks = {student.grade.casefold() for student in students.values()}
+    if not column.takes_points or marks & _NO_POINTS or re.fullmatch(r"0([.,]0+)?", column.out_of.strip()):
+        raise UnusableInput(
+            f'"{column.titles[0]}" in {path.name} takes no points, so {dialect.system} would not keep a score in '
+            "it. Set it to be graded in points, and export the gradebook again."
+        )
     return Gradebook(dialect, column, _maximum(path, column, out_of), header, list(students.values()))
 
 
@@ -143,7 +149,8 @@ def _find_header(path: Path, text: str) -> tuple[Dialect, Cells, str, int]:
     raise UnusableInput(
         f"{path.name} has no header that the grader knows. It reads the grade export of D2L (OrgDefinedId or "
         "Username), Canvas (Student, ID, Section) or Blackboard (Username), or Moodle's grading worksheet "
-        "(Identifier, Grade), separated by commas, semicolons or tabs."
+        "(Identifier, Grade), separated by commas, semicolons or tabs. Moodle's ordinary gradebook export will "
+        "not do: switch on Offline grading worksheet among the assignment's feedback types."
     )
 
 
@@ -211,6 +218,8 @@ def _student(where: str, row: Cells, dialect: Dialect, column: Column) -> Studen
         unicodedata.normalize("NFC", " ".join(" ".join(row[position] for position in dialect.names).split())),
         tuple(keys),
         row[column.position].strip(),
-        None if dialect.submitted is None else written_time(row[dialect.submitted]),
+        read_terms({title: row[position] for title, position in dialect.terms})
+        if dialect.terms
+        else NO_TERMS,
         [row[position] for position in dialect.kept],
     )

@@ -18,8 +18,14 @@ _D2L = re.compile(
     r"(?P<date>(?:(?!- )[^/])*?\b20\d\d\b(?:(?! - )[^/])+)(?: - |/)(?P<file>.+)",
     re.DOTALL,
 )
+_D2L_UNDERSCORES = re.compile(
+    r"(?P<id>\d+)-\d+ - (?:(?P<key>[^\s/_]*\d[^\s/_]*)_)?(?P<name>(?:(?! - )[^/])+?)_"
+    r"(?P<date>[^\W\d_]+\.? \d\d?, 20\d\d \d\d?[:_]?\d\d(?:\s?[AP]M)?)[_/](?P<file>.+)",
+    re.DOTALL,
+)
+# Canvas keeps combining marks in a name, which \w does not match.
 _CANVAS = re.compile(
-    r"(?P<name>[\w-]*?)(?P<late>_LATE|_late)?_(?P<id>\d+)_(?:\d+_(?P<file>[^/]+)|(?:text|link)\.html)"
+    r"(?P<name>[\w\x80-\U0010ffff-]*?)(?P<late>_LATE|_late)?_(?P<id>\d+)_(?:\d+_(?P<file>[^/]+)|(?:text|link)\.html)"
 )
 _CANVAS_ANONYMOUS = re.compile(
     r"(?P<late>LATE_)?(?P<name>anon)_(?P<id>[A-Za-z0-9]{5})_(?:\d+_(?P<file>[^/]+)|(?:text|link)\.html)"
@@ -35,12 +41,15 @@ _RECEIPT = re.compile(r"[^:]*: *(?P<name>.*?) *\((?P<username>[^()]+)\)\s*")
 
 
 def d2l(files: list[File]) -> Collector:
-    """`51234-77001 - Ada Quill - Oct 3, 2026 915 PM`, then ` - ` or `/`, then the file."""
+    """`51234-77001 - Ada Quill - Oct 3, 2026 915 PM`, then ` - ` or `/`, then the file.
+
+    Or `51234-77001 - A00123456_Ada_Quill_Oct 3, 2026 915 PM_`, then the file.
+    """
     found = Collector()
     for file in files:
-        if match := _D2L.fullmatch(file.name):
+        if match := _D2L_UNDERSCORES.fullmatch(file.name) or _D2L.fullmatch(file.name):
             found.add(
-                Entry(match["id"], match["name"], (match["key"],) if match["key"] else ()),
+                Entry(match["id"], match["name"].replace("_", " "), (match["key"],) if match["key"] else ()),
                 Attempt(match["date"], written_time(match["date"])),
                 renamed(file, match["file"]),
                 stamp=file.name[: match.start("file")],

@@ -17,6 +17,7 @@ __all__ = ["Row", "class_page", "grades_csv"]
 PAGE_ROWS = 100
 ATTENTION_ROWS = 20
 TOP_MISTAKES = 10
+HOW_TO_SETTLE = "Paste this at the end of the course file, take the # off what you choose, and run again."
 
 # The most urgent comes first. Each has its tone.
 _STATES = {"needs attention": "bad", "flagged": "warn", "nothing to grade": "", "graded": "good"}
@@ -186,6 +187,10 @@ def _who(row: Row) -> str:
 def _status(row: Row) -> str:
     state = _state(row)
     reasons = "".join(map(_small, dict.fromkeys((row.reason, *row.flags))))
+    if row.remedies:
+        block = "<br>".join(map(escape, row.remedies.split("\n")))
+        summary = "<summary>How to settle it</summary>"
+        reasons += f'<details class="remedies">{summary}{_small(HOW_TO_SETTLE)}<pre>{block}</pre></details>'
     return f'<span class="badge {_STATES[state]}">{state}</span>{reasons}'
 
 

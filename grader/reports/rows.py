@@ -49,6 +49,7 @@ class Row:
     name: str = ""
     status: RowStatus = "needs_attention"
     reason: str = ""  # why the status is not "graded"
+    remedies: str = ""  # a block for the course file, with each way to settle it
     file: str = ""
     submitted: str = ""  # year first, so that it sorts
     raw_score: float | None = None

@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from docker import APIClient
-from docker.errors import ImageNotFound
+from docker.errors import APIError, ImageNotFound
 
 from grader.sandbox import Unavailable
 from grader.sandbox.packages import requirements
@@ -49,7 +49,7 @@ def worker_image(engine: APIClient, settings: Settings) -> str:
     packages = json.dumps(requirements(settings.allow))
     if not _find(engine, base):
         print(f"grader: Downloading the Docker image {base}, once.", file=sys.stderr)
-        engine.pull(base)
+        _pull(engine, base)
     recipe = f"""
         FROM {_find(engine, base)}
         USER 0
@@ -65,6 +65,16 @@ def worker_image(engine: APIClient, settings: Settings) -> str:
     if not _find(engine, tag):
         _build(engine, tag, context, base)
     return tag
+
+
+def _pull(engine: APIClient, base: str) -> None:
+    """The engine reports a failure in its answer's status or, once it has begun, in the stream."""
+    try:
+        errors = [event["error"] for event in engine.pull(base, stream=True, decode=True) if "error" in event]
+    except APIError as error:
+        errors = [error.explanation or str(error)]
+    if errors:
+        raise Unavailable(f"the image {base} could not be downloaded: {errors[0]}")
 
 
 def _find(engine: APIClient, image: str) -> str | None:

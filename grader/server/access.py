@@ -15,7 +15,9 @@ from grader.server import platforms, sessions
 from grader.server.sessions import Visitor
 from grader.server.web import service
 
-SESSION_COOKIE = "session-"  # and the link's id, so that two assignments can be open at once
+SESSION_COOKIE = (
+    "session-"  # and the visitor's seat, so that each tab stays with the person whom it was opened for
+)
 PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-IP")
 
 
@@ -54,11 +56,12 @@ def _launched_visitor() -> Visitor:
 
 
 def _cookie_token() -> str:
-    prefix, link = SESSION_COOKIE, request.args.get("link")
+    """An address without a seat, as a script may use, will do only if there is one session to mean."""
+    prefix, seat = SESSION_COOKIE, request.args.get("seat")
     tokens = [
         token
         for name, token in request.cookies.items()
-        if (name == prefix + link if link else name.startswith(prefix))
+        if (name == prefix + seat if seat else name.startswith(prefix))
     ]
     return tokens[0] if len(tokens) == 1 else ""
 
@@ -92,5 +95,5 @@ def set_cookie(
 
 
 def remember_session(response: Response) -> Response:
-    set_cookie(response, f"{SESSION_COOKIE}{visitor().link}", visitor().token, visitor().tool_url)
+    set_cookie(response, f"{SESSION_COOKIE}{visitor().seat}", visitor().token, visitor().tool_url)
     return response

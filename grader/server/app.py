@@ -27,13 +27,19 @@ MAX_REQUEST_BYTES = attempts.MAX_UPLOAD_BYTES + 2**16
 
 
 def serve(
-    folder: Path, host: str, port: int, settings: Settings, jobs: int, ready: Callable[[str], None]
+    folder: Path,
+    host: str,
+    port: int,
+    settings: Settings,
+    names: list[str],
+    jobs: int,
+    ready: Callable[[str], None],
 ) -> None:
     """Run until interrupted. `ready` is given the address once requests are taken."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a queue in a rush is no news
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    offered = offered_assignments(settings)
+    offered = offered_assignments(names)
     with ExitStack() as stack:
         database = stack.enter_context(closing(Database(folder)))
         stack.enter_context(database.sole_service())
@@ -52,16 +58,18 @@ def serve(
         server.run()
 
 
-def offered_assignments(settings: Settings) -> dict[str, Assignment]:
-    """The one asked for, then the bundled ones that it does not replace."""
+def offered_assignments(names: list[str]) -> dict[str, Assignment]:
+    """Those asked for, then the bundled ones that they do not replace."""
 
     def load(name: str) -> Assignment:
         assignment = load_assignment(name)
         _ = assignment.hidden, assignment.public, assignment.rubric  # so that no upload waits for them
         return assignment
 
-    default = load(settings.assignment)
-    offered = {default.id: default}
+    offered: dict[str, Assignment] = {}
+    for assignment in map(load, dict.fromkeys(names)):
+        if offered.setdefault(assignment.id, assignment) is not assignment:
+            raise UnusableInput(f"Two of the assignments have the id {assignment.id}; rename one's folder.")
     for name in bundled():
         try:
             offered[name] = offered.get(name) or load(name)
@@ -95,16 +103,16 @@ def create_app(service: Service) -> Flask:
     app.jinja_env.filters.update(number=number, utc=web.utc, printable=printable)
     for module in launch_views, student_views, instructor_views:
         app.register_blueprint(module.views)
-    app.url_defaults(_name_the_link)
+    app.url_defaults(_name_the_seat)
     app.after_request(_protect)
     app.register_error_handler(HTTPException, _explain)
     return app
 
 
-def _name_the_link(endpoint: str, values: dict[str, Any]) -> None:
+def _name_the_seat(endpoint: str, values: dict[str, Any]) -> None:
     """It picks the session's cookie, and grants nothing."""
-    if "visitor" in g:
-        values["link"] = g.visitor.link
+    if "visitor" in g and g.visitor.link is not None:
+        values["seat"] = g.visitor.seat
 
 
 def _protect(response: Response) -> Response:

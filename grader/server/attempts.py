@@ -40,7 +40,7 @@ def accept(database: Database, visitor: Visitor, assignment: str, filename: str,
         database.run(
             """INSERT INTO attempts (id, link, person, trial, assignment, filename, size, sha256, received)
                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-            *(attempt_id, visitor.link, visitor.person, visitor.instructor or visitor.link is None),
+            *(attempt_id, visitor.link, visitor.person, not visitor.learner),
             *(assignment, filename, len(data), sha256, now),
         )
     return attempt_id

@@ -8,10 +8,9 @@ from pathlib import Path
 
 from grader.errors import UnusableInput
 
-VERSION = 1
 FILENAME = "grader.db"
 
-SCHEMA = """
+VERSION_1 = """
 CREATE TABLE keys (pem TEXT NOT NULL);
 CREATE TABLE platforms (
     id INTEGER PRIMARY KEY, issuer TEXT NOT NULL, client_id TEXT NOT NULL, deployments TEXT NOT NULL,
@@ -58,6 +57,22 @@ CREATE TABLE scores ( -- the attempt that counts, and whether the LMS has it
 );
 CREATE INDEX scores_pending ON scores (tries, due) WHERE state = 'pending';
 """
+# A score may also be `typed` (the LMS holds a grade that we did not send) or `kept` (and that grade stays).
+# `confirmed` says that it was read back after delivery. `typed` and `share` are shares of full marks.
+VERSION_2 = """
+ALTER TABLE sessions ADD learner INTEGER NOT NULL DEFAULT 0;
+UPDATE sessions SET learner = NOT instructor;
+ALTER TABLE scores ADD confirmed INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE scores ADD typed REAL;
+CREATE TABLE replaceable ( -- grades that may stand in the LMS through us, or that an instructor gave up
+    link INTEGER NOT NULL REFERENCES links, person INTEGER NOT NULL REFERENCES people,
+    share REAL NOT NULL, PRIMARY KEY (link, person, share)
+);
+INSERT OR IGNORE INTO replaceable SELECT link, person, score / max_score FROM attempts JOIN scores USING (link, person)
+    WHERE attempts.state = 'graded' AND NOT trial AND NOT held AND number <= max(attempt, newest_delivered);
+"""
+MIGRATIONS = [VERSION_1, VERSION_2]
+VERSION = len(MIGRATIONS)
 
 
 class Database:
@@ -78,15 +93,14 @@ class Database:
     def _prepare(self) -> None:
         with self.transaction():
             version = self.all("PRAGMA user_version")[0][0]
-            if version == 0:
-                for statement in SCHEMA.split(";\n"):
-                    self.run(statement)
-                self.run(f"PRAGMA user_version = {VERSION}")
-            elif version != VERSION:
+            if version > VERSION:
                 raise UnusableInput(
                     f"The database in {self.folder} is in format {version}, from a newer grader; "
                     f"this one reads format {VERSION}."
                 )
+            for number, script in enumerate(MIGRATIONS[version:], version + 1):
+                for statement in [*script.split(";\n"), f"PRAGMA user_version = {number}"]:
+                    self.run(statement)
         # An upload is acknowledged after its commit, so a commit must outlast a power cut (fullfsync: macOS).
         for setting in ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "foreign_keys = ON"):
             self.all(f"PRAGMA {setting}")

@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 MAX_DELAY_S = 300  # between tries of one score
 MAX_PAUSE_S = 5  # between requests to a platform that keeps failing
+TRIES_TO_CONFIRM = 3
 
 PENDING = """FROM scores JOIN links ON links.id = scores.link JOIN people ON people.id = scores.person
     JOIN attempts ON attempts.number = attempt WHERE scores.state = 'pending' AND links.platform = ?"""
@@ -83,7 +84,7 @@ class Delivery:
             if not (lineitem := score["lineitem"]):
                 lineitem = gradebook.column(score)
                 self._database.run("UPDATE links SET lineitem = ? WHERE id = ?", lineitem, score["link"])
-            gradebook.post(score, lineitem, self._stamp(score["person"]))
+            self._post_and_confirm(gradebook, score, lineitem)
         except Rejected as error:
             self._record(score, "refused", str(error))
         except NotYet as error:
@@ -93,9 +94,38 @@ class Delivery:
             log.exception("The answer of %s was not understood.", gradebook.platform.issuer)
             self._record(score, "pending", "The LMS's answer was not understood.")
             return NotYet("")
-        else:
-            self._record(score, "delivered", "")
         return None
+
+    def _post_and_confirm(self, gradebook: Gradebook, score: sqlite3.Row, lineitem: str) -> None:
+        """Where results can be read, a grade that we did not send is left for the instructor to give up."""
+        database, who = self._database, (score["link"], score["person"])
+        share = score["score"] / score["max_score"]
+        # Noted first, since a post may land though its answer is lost.
+        database.run("INSERT OR IGNORE INTO replaceable VALUES (?, ?, ?)", *who, share)
+        ours = database.all("SELECT share FROM replaceable WHERE (link, person) = (?, ?)", *who)
+        before = gradebook.read(score, lineitem)
+        if before and before.score is not None and not any(before.is_near(each) for (each,) in ours):
+            problem = (
+                f"The gradebook holds {before.score:g}/{before.maximum:g}, which the grader did not send."
+            )
+            return self._record(score, "typed", problem, typed=before.share)
+        gradebook.post(score, lineitem, self._stamp(score["person"]))
+        database.run(
+            "UPDATE scores SET newest_delivered = max(newest_delivered, ?3) WHERE (link, person) = (?1, ?2)",
+            *(*who, score["attempt"]),
+        )
+        after = gradebook.read(score, lineitem) if before else None
+        # An LMS may store another number, as under a late policy of its own. It is then enough that it moved.
+        if after and (after.score is None or not (after.is_near(share) or after != before or score["confirmed"])):
+            shown = "no grade" if after.score is None else f"{after.score:g}/{after.maximum:g}"
+            problem = f"The LMS took the score, but its gradebook shows {shown}. Is the grade locked or overridden?"
+            # Some gradebooks take a moment to show a score.
+            return self._record(score, "pending" if score["tries"] < TRIES_TO_CONFIRM else "refused", problem)
+        with database.transaction():
+            if after:
+                database.run("DELETE FROM replaceable WHERE (link, person) = (?, ?)", *who)
+                database.run("INSERT INTO replaceable VALUES (?, ?, ?)", *who, after.share)
+            self._record(score, "delivered", "", confirmed=bool(after))
 
     def _stamp(self, person: int) -> int:
         """A whole second later than any sent for this person, since Moodle compares no finer."""
@@ -105,20 +135,19 @@ class Delivery:
             )
             return int(self._database.one("SELECT stamp FROM people WHERE id = ?", person)["stamp"])
 
-    def _record(self, score: sqlite3.Row, state: str, problem: str) -> None:
+    def _record(
+        self,
+        score: sqlite3.Row,
+        state: str,
+        problem: str,
+        confirmed: bool = False,
+        typed: float | None = None,
+    ) -> None:
         if problem and problem != score["problem"]:
             log.warning("A score for %r is %s. %s", score["title"], state, problem)
         due = time.time() + min(2 ** min(score["tries"], 16), MAX_DELAY_S)
-        row = score["link"], score["person"], score["attempt"]
-        with self._database.transaction():
-            self._database.run(  # no row matches if another attempt has come to count meanwhile
-                """UPDATE scores SET state = ?, problem = ?, tries = tries + 1, due = ?
-                   WHERE (link, person, attempt) = (?, ?, ?)""",
-                *(state, problem, due, *row),
-            )
-            if state == "delivered":
-                self._database.run(
-                    """UPDATE scores SET newest_delivered = max(newest_delivered, ?3)
-                       WHERE (link, person) = (?1, ?2)""",
-                    *row,
-                )
+        self._database.run(  # no row matches if another attempt has come to count meanwhile
+            """UPDATE scores SET state = ?, problem = ?, confirmed = ?, typed = ?, tries = tries + 1, due = ?
+               WHERE (link, person, attempt) = (?, ?, ?)""",
+            *(state, problem, confirmed, typed, due, score["link"], score["person"], score["attempt"]),
+        )

@@ -1,11 +1,13 @@
-"""Posts one score to an LMS through Assignment and Grade Services, and sorts out what a failure means."""
+"""Posts and reads one score through Assignment and Grade Services, and sorts out what a failure means."""
 
 import contextlib
 import sqlite3
 import time
 from collections.abc import Iterator
 from datetime import datetime, timezone
-from typing import Any, cast
+from itertools import islice
+from typing import Any, NamedTuple, cast
+from urllib.parse import urlencode, urlsplit
 
 import requests
 from pylti1p3.assignments_grades import AssignmentsGradesService
@@ -21,6 +23,8 @@ from grader.server.platforms import Platform, ToolKey
 
 SCOPE = "https://purl.imsglobal.org/spec/lti-ags/scope/"
 CANVAS = "https://canvas.instructure.com/lti/submission"  # an extension, which other platforms ignore
+RESULTS = "application/vnd.ims.lis.v2.resultcontainer+json"
+MAX_PAGES = 100
 
 
 class NotYet(Exception):
@@ -33,6 +37,21 @@ class NotYet(Exception):
 
 class Rejected(Exception):
     """The score will not be taken until a person changes something."""
+
+
+class Result(NamedTuple):
+    """What the LMS's gradebook holds for one student."""
+
+    score: float | None
+    maximum: float
+
+    @property
+    def share(self) -> float | None:
+        return None if self.score is None else self.score / self.maximum
+
+    def is_near(self, share: float) -> bool:
+        """Gradebooks rescale a score to their column, and round it to two decimals."""
+        return self.score is not None and abs(self.score - share * self.maximum) <= 0.0051
 
 
 class _Session(requests.Session):
@@ -93,7 +112,7 @@ class Gradebook(ServiceConnector):
         canvas = {
             "new_submission": score["attempt"] > score["newest_delivered"],  # a resend uses up no attempt
             "submitted_at": submitted,  # so that an outage makes nobody late
-            "prioritize_non_tool_grade": True,  # a grade that the instructor typed stays
+            # Never prioritize_non_tool_grade: with it, Canvas ignores every score after the first.
         }
         grade = Grade().set_user_id(score["sub"]).set_timestamp(_iso(stamp))
         grade.set_score_given(score["score"]).set_score_maximum(score["max_score"])
@@ -105,6 +124,25 @@ class Gradebook(ServiceConnector):
         # The library insists that the body of a success be JSON; the standard does not.
         with self._sorting_failures(), contextlib.suppress(requests.JSONDecodeError):
             service.put_grade(grade)
+
+    def read(self, score: sqlite3.Row, lineitem: str) -> Result | None:
+        """None if the platform does not let this tool read results."""
+        if SCOPE + "result.readonly" not in score["scopes"].split():
+            return None
+        parts = urlsplit(lineitem)
+        query = "&".join(filter(None, [parts.query, urlencode({"user_id": score["sub"]})]))
+        address = parts._replace(path=parts.path.rstrip("/") + "/results", query=query).geturl()
+        pages: Any = self.get_paginated_data([SCOPE + "result.readonly"], address, accept=RESULTS)
+        with self._sorting_failures():
+            try:  # a platform may ignore the filter, and list everyone
+                results = (result for page in islice(pages, MAX_PAGES) for result in page["body"] or [])
+                own = next((result for result in results if str(result["userId"]) == score["sub"]), {})
+            except LtiServiceException as error:
+                if "invalid_scope" in error.response.text or isinstance(self._meaning(error.response), Rejected):
+                    return None
+                raise
+        given = own.get("resultScore")
+        return Result(None if given in (None, "") else float(given), float(own.get("resultMaximum") or 1))
 
     @contextlib.contextmanager
     def _sorting_failures(self) -> Iterator[None]:
@@ -118,7 +156,10 @@ class Gradebook(ServiceConnector):
             raise NotYet(f"The LMS could not be reached ({type(error).__name__}).") from error
 
     def _meaning(self, response: requests.Response) -> Exception:
-        status, said = response.status_code, printable(" ".join(response.text[:2000].split())[:200])
+        status, said = response.status_code, " ".join(response.text[:2000].split())
+        said = printable(
+            (response.reason if said in ("", "[]") else said)[:200]
+        )  # as Moodle gives its reason
         retry_after = response.headers.get("Retry-After", "")
         wait_s = int(retry_after) if retry_after.isdecimal() else 0
         if "Authorization" not in response.request.headers:  # a fault of the registration, not of this score

@@ -72,6 +72,8 @@ class GradingPool:
         deadline = time.monotonic() + 3  # an upload that hangs for longer is graded after the next start
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))
+        # The stop itself ends sandboxes in mid-call, which is no upload's fault.
+        self._database.run("UPDATE attempts SET tries = 0, due = 0 WHERE state = 'queued'")
 
     def _work(self, started: Future[None]) -> None:
         with ExitStack() as stack:

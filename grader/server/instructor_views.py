@@ -30,17 +30,19 @@ def require_instructor() -> None:
 def results() -> str:
     link, assignment = _link(), service().assignment(visitor().assignment)
     students = _students(link)
-    unsent = service().database.all(
-        """SELECT name, label, scores.state, problem, score FROM scores
+    counted = service().database.all(
+        """SELECT name, label, scores.*, score, max_score FROM scores
            JOIN people ON people.id = scores.person JOIN attempts ON number = attempt
-           WHERE scores.link = ? AND scores.state != 'delivered' ORDER BY scores.state DESC, name""",
+           WHERE scores.link = ? ORDER BY scores.state DESC, name""",
         link["id"],
     )
     undecided = [attempt for own in students for attempt in scores.undecided(own, link["policy"])]
     panel = render_template(
         "panel.html",
         link=link,
-        unsent=unsent,
+        unsent=[score for score in counted if score["state"] in ("pending", "refused")],
+        typed=[score for score in counted if score["state"] in ("typed", "kept")],
+        unconfirmed=sum(score["state"] == "delivered" and not score["confirmed"] for score in counted),
         undecided=undecided,
         limit=ROWS_SHOWN,
         style=asset("service.css"),
@@ -79,6 +81,13 @@ def release(attempt_id: str) -> Response:
 @views.post("/resend")
 def resend() -> Response:
     scores.send_again(service().database, _link()["id"], delivered_too="all" in request.form)
+    return _back()
+
+
+@views.post("/typed/<int:person>")
+def typed(person: int) -> Response:
+    share = request.form.get("typed", -1.0, type=float)
+    scores.settle_typed(service().database, _link()["id"], person, share, replace="replace" in request.form)
     return _back()
 
 

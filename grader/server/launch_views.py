@@ -9,13 +9,11 @@ from pylti1p3.registration import Registration
 from werkzeug.exceptions import Forbidden
 from werkzeug.wrappers import Response
 
-from grader.server import access, platforms, sessions, student_views
+from grader.server import access, platforms, roles, sessions, student_views
 from grader.server.lti import LOGIN_LIFETIME_S, Launch, Login
 from grader.server.web import render, service
 
 views = Blueprint("lti", __name__, url_prefix="/lti")
-
-MAY_PLACE_LINKS = {"Instructor", "ContentDeveloper", "Administrator"}
 
 
 @views.get("/jwks")
@@ -65,11 +63,18 @@ def _enter(launch: Launch, has_cookies: bool) -> Response | str:
 
 
 def _picker(launch: Launch) -> str:
-    if not launch.roles & MAY_PLACE_LINKS:
+    if not roles.may_place_links(launch.roles):
         raise Forbidden("Only the course's staff can add an assignment to it.")
-    answers = [(each, service().protocol.deep_link(launch, each)) for each in service().offered.values()]
-    address = launch.deep_linking["deep_link_return_url"]
-    return render("picker.html", "Choose an assignment", answers=answers, address=address)
+    ticket = service().protocol.picker_ticket(launch)
+    return render("picker.html", "Choose an assignment", offered=service().offered, ticket=ticket)
+
+
+@views.post("/place")
+def place() -> str:
+    access.require_same_origin()
+    assignment = service().assignment(request.form.get("assignment"))
+    address, answer = service().protocol.deep_link(request.form.get("ticket", ""), assignment)
+    return render("placing.html", f"Adding {assignment.title}", "placing.js", address=address, answer=answer)
 
 
 def _secret_name(login: Login) -> str:

@@ -31,9 +31,9 @@ from grader.server.platforms import Platform, ToolKey
 LTI = "https://purl.imsglobal.org/spec/lti/claim/"
 DEEP_LINKING = "https://purl.imsglobal.org/spec/lti-dl/claim/"
 GRADES = "https://purl.imsglobal.org/spec/lti-ags/claim/endpoint"
-MEMBERSHIP = "http://purl.imsglobal.org/vocab/lis/v2/membership"
 
 LOGIN_LIFETIME_S = 600
+PICKER_LIFETIME_S = 4 * 3600
 LEEWAY_S = 30  # for the platform's clock
 
 
@@ -63,7 +63,7 @@ class Launch:
     sub: str
     label: str  # the institution's id for this person, if the LMS tells it
     name: str
-    roles: frozenset[str]  # in the course; being an instructor elsewhere in the institution means nothing
+    roles: frozenset[str]
     course: str
     resource: str
     title: str
@@ -79,6 +79,7 @@ class Protocol:
         self._database = database
         self._key = key
         self._states = URLSafeTimedSerializer(key.private_pem, salt="login")
+        self._tickets = URLSafeTimedSerializer(key.private_pem, salt="picker")
         self._key_sets: dict[str, jwt.PyJWKClient] = {}
 
     def begin(self, parameters: dict[str, str]) -> tuple[Login, str, str]:
@@ -179,17 +180,28 @@ class Protocol:
             raise Refused("it was issued to another tool")
         return claims
 
-    def deep_link(self, launch: Launch, assignment: Assignment) -> str:
-        """The signed answer that places this assignment, with a gradebook column, in the course."""
+    def picker_ticket(self, launch: Launch) -> str:
+        """Lets its holder answer this deep-linking request. Canvas refuses an answer signed 5 minutes ago."""
+        return self._tickets.dumps([launch.platform.id, launch.deployment, launch.deep_linking])
+
+    def deep_link(self, ticket: str, assignment: Assignment) -> tuple[str, str]:
+        """The platform's address, and the signed answer that places this assignment there with a column."""
+        try:
+            platform_id, deployment, settings = self._tickets.loads(ticket, max_age=PICKER_LIFETIME_S)
+        except BadData as error:
+            raise Refused("this list of assignments is too old") from error
+        platform = platforms.find(self._database, platform_id)
+        if not platform or deployment not in platform.deployments:
+            raise Refused("this LMS is no longer registered")
         column = LineItem().set_score_maximum(assignment.max_score).set_label(assignment.title)
-        item = DeepLinkResource().set_url(launch.platform.launch_url).set_title(assignment.title)
+        item = DeepLinkResource().set_url(platform.launch_url).set_title(assignment.title)
         item.set_custom_params({"assignment": assignment.id})
-        if launch.deep_linking.get("accept_lineitem") not in (False, "false"):
+        if settings.get("accept_lineitem") not in (False, "false"):
             item.set_lineitem(column.set_resource_id(assignment.id))
-        link = DeepLink(self._key.registration(launch.platform), launch.deployment, launch.deep_linking)
+        link = DeepLink(self._key.registration(platform), deployment, settings)
         message = {name: value for name, value in link.get_message_jwt([item]).items() if value is not None}
         message["nonce"] = secrets.token_urlsafe()  # the library's holds this machine's MAC address
-        return str(link.encode_jwt(message))  # type: ignore[no-untyped-call]
+        return settings["deep_link_return_url"], str(link.encode_jwt(message))  # type: ignore[no-untyped-call]
 
 
 def _read(platform: Platform, claims: dict[str, Any]) -> Launch:
@@ -220,7 +232,7 @@ def _read(platform: Platform, claims: dict[str, Any]) -> Launch:
         sub=text("sub"),
         label=printable(_substituted(text(LTI + "lis", "person_sourcedid")) or text("sub")),
         name=printable(name),
-        roles=frozenset(map(_course_role, claims[LTI + "roles"])),
+        roles=frozenset(map(str.strip, claims[LTI + "roles"])),
         course=f"context:{course}" if course else f"link:{resource}",  # links without a course share nothing
         resource=resource,
         title=printable(": ".join(filter(None, titles))),
@@ -235,13 +247,3 @@ def _read(platform: Platform, claims: dict[str, Any]) -> Launch:
 def _substituted(value: str) -> str:
     """An LMS that has no value for a variable sends its name, such as `$Person.sourcedId`."""
     return "" if value.startswith("$") else value
-
-
-def _course_role(role: str) -> str:
-    """The principal role in `membership#Instructor`, `membership/Instructor#Grader` or a bare `Instructor`.
-
-    Institution and system roles come back as whole URIs, which equal no such name.
-    """
-    if role.startswith(MEMBERSHIP + "/"):
-        return role.removeprefix(MEMBERSHIP + "/").partition("#")[0]
-    return role.removeprefix(MEMBERSHIP + "#")

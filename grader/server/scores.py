@@ -35,7 +35,7 @@ def recount(database: Database, link: int, person: int) -> None:
         if attempt := counted(attempts, policy):
             database.run(
                 """INSERT INTO scores (link, person, attempt) VALUES (?1, ?2, ?3) ON CONFLICT (link, person)
-                   DO UPDATE SET attempt = ?3, state = 'pending', tries = 0, due = 0, problem = ''
+                   DO UPDATE SET attempt = ?3, state = 'pending', tries = 0, due = 0, problem = '', confirmed = 0
                    WHERE attempt != ?3""",
                 *(link, person, attempt["number"]),
             )
@@ -58,6 +58,21 @@ def release(database: Database, attempt: sqlite3.Row) -> None:
 def send_again(database: Database, link: int, delivered_too: bool = False) -> None:
     database.run(
         """UPDATE scores SET state = 'pending', tries = 0, due = 0
-           WHERE link = ? AND (state != 'delivered' OR ?)""",
+           WHERE link = ? AND state != 'kept' AND (state != 'delivered' OR ?)""",
         *(link, delivered_too),
     )
+
+
+def settle_typed(database: Database, link: int, person: int, share: float, replace: bool) -> None:
+    """Keeps or gives up the typed grade that the instructor was shown. One typed since is asked about anew."""
+    where = "WHERE (link, person) = (?1, ?2) AND state IN ('typed', 'kept') AND typed = ?3"
+    with database.transaction():
+        if replace:
+            database.run(
+                f"INSERT OR IGNORE INTO replaceable SELECT ?1, ?2, ?3 FROM scores {where}",
+                link,
+                person,
+                share,
+            )
+        state = "pending" if replace else "kept"
+        database.run(f"UPDATE scores SET state = ?4, tries = 0, due = 0 {where}", link, person, share, state)

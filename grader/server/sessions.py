@@ -5,7 +5,7 @@ import secrets
 import time
 from dataclasses import dataclass
 
-from grader.server import scores
+from grader.server import roles, scores
 from grader.server.database import Database
 from grader.server.lti import Launch, digest
 
@@ -23,6 +23,12 @@ class Visitor:
     name: str = ""
     assignment: str = ""
     tool_url: str = ""
+    learner: bool = False  # only a learner's uploads count; anyone else's are trials
+
+    @property
+    def seat(self) -> str:
+        """Names this person, in this role, at this link. One browser can hold several."""
+        return f"{self.link}-{self.person}-{'i' if self.instructor else 'l' if self.learner else 's'}"
 
 
 def earlier_assignment(database: Database, launch: Launch) -> str | None:
@@ -36,32 +42,31 @@ def earlier_assignment(database: Database, launch: Launch) -> str | None:
 
 
 def start(database: Database, launch: Launch, assignment: str) -> Visitor:
-    token, now, instructor = secrets.token_urlsafe(), time.time(), "Instructor" in launch.roles
+    token, now = secrets.token_urlsafe(), time.time()
+    instructor, learner = roles.is_instructor(launch.roles), roles.is_learner(launch.roles)
     with database.transaction():
         person, link = _person(database, launch), _link(database, launch, assignment)
         database.run("DELETE FROM sessions WHERE expires < ?", now)
         database.run(
-            "INSERT INTO sessions VALUES (?, ?, ?, ?, ?)",
-            digest(token),
-            person,
-            link,
-            instructor,
-            now + LIFETIME_S,
+            "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?)",
+            *(digest(token), person, link, instructor, now + LIFETIME_S, learner),
         )
-    return Visitor(token, person, link, instructor, launch.name, assignment, launch.platform.tool_url)
+    return Visitor(
+        token, person, link, instructor, launch.name, assignment, launch.platform.tool_url, learner
+    )
 
 
 def find(database: Database, token: str) -> Visitor | None:
     row = database.first(
-        """SELECT person, link, instructor, name, assignment, tool_url, links.deployment, deployments
+        """SELECT person, link, instructor, name, assignment, tool_url, learner, links.deployment, deployments
            FROM sessions JOIN people ON people.id = person JOIN links ON links.id = link
            JOIN platforms ON platforms.id = links.platform WHERE token_sha256 = ? AND expires > ?""",
         *(digest(token), time.time()),
     )
     if not row or row["deployment"] not in json.loads(row["deployments"]):
         return None
-    person, link, instructor, name, assignment, tool_url = row[:6]
-    return Visitor(token, person, link, bool(instructor), name, assignment, tool_url)
+    person, link, instructor, name, assignment, tool_url, learner = row[:7]
+    return Visitor(token, person, link, bool(instructor), name, assignment, tool_url, bool(learner))
 
 
 def _person(database: Database, launch: Launch) -> int:

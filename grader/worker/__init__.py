@@ -5,6 +5,7 @@ interpreter, so its imports are relative, and it holds no expected value, point 
 """
 
 import struct
+import sys
 
 # Every message starts with: a number that the reply must echo, the payload's size, the call's time limit.
 HEADER = struct.Struct("<QIf")
@@ -25,3 +26,9 @@ ENDLESS = "did not finish within the time limit. Is there an endless loop?"
 def plain_name(name: str) -> str:
     """The form in which names are compared: `totalCost` and `total_cost` are one name."""
     return name.replace("_", "").lower()
+
+
+def may_be_own(module: str) -> bool:
+    """Whether a dotted module name can mean a student's file. As in Python, `code.py` hides the library's."""
+    package, dot, _ = module.partition(".")
+    return package != "numpy" and not (dot and package in sys.stdlib_module_names)

@@ -12,6 +12,7 @@ from . import (
     TEMPLATE_FILENAME,
     environment,
     numpy_versions,
+    own_modules,
     plain_name,
     refusals,
     scratch_files,
@@ -39,20 +40,29 @@ class Server:
         wanted: Any = tuple(interface(template, probes, called, aliases))
         return wire.encode({}, marshal.dumps((*code, wanted)))
 
-    def compile_submission(self, text: str, cells: list[int], hangs: list[list[int]], bare: bool) -> bytes:
+    def compile_submission(
+        self, text: str, cells: list[int], modules: list[tuple[str, int]], hangs: list[list[int]], bare: bool
+    ) -> bytes:
         wanted = None if bare else Interface(*marshal.loads(self.attachment)[2])
         try:
-            program = prepare(text, cells, wanted, hangs)
+            program = prepare(text, cells, wanted, hangs, modules)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return wire.encode(None)
-        outline = {**program._asdict(), "steps": [step[:2] for step in program.steps]}
-        return wire.encode(outline, marshal.dumps([tuple(step) for step in program.steps]))
+        outline = {**program._asdict(), "steps": [step[:2] for step in program.steps], "modules": None}
+        files = {"": program.steps, **program.modules}
+        return wire.encode(
+            outline, marshal.dumps({name: list(map(tuple, own)) for name, own in files.items()})
+        )
 
-    def begin(self, support_size: int, aliases: dict[str, list[str]], bare: bool) -> bytes:
+    def begin(self, support_size: int, aliases: dict[str, list[str]], bare: bool, own_name: str) -> bytes:
         """`bare` leaves nothing between the code and the sandbox, for trying the sandbox itself."""
         template, probes, _ = marshal.loads(self.attachment[:support_size])
-        self.steps = [Step(*step) for step in marshal.loads(self.attachment[support_size:])]
+        files = marshal.loads(self.attachment[support_size:])
+        modules = {name: [Step(*step) for step in steps] for name, steps in files.items()}
+        self.steps = modules.pop("")
         self.student = student = Student(template, aliases, self.allowed)
+        if modules:
+            own_modules.install(student, modules, own_name)
         self.probes: dict[str, Any] = {"__name__": "probes"}
         exec(probes, self.probes)
         self.is_bare = bare

@@ -80,7 +80,7 @@ class Needs:
         self._trace(statements, Tracer(interface.graded))
 
         self._roots = {plain_name(name) for name in interface.roots}
-        self._words = set(interface.words)  # and those that needed code mentions
+        self.words = set(interface.words)  # and those that needed code mentions
         self._wants: set[Want] = set()
         self._taken: set[tuple[Statement, int, bool]] = set()
         self._tasks: list[Callable[[], None]] = []
@@ -117,8 +117,8 @@ class Needs:
         while self._tasks:
             while self._tasks:
                 self._tasks.pop()()
-            own = self._words.difference(interface.words)
-            known = set(map(plain_name, self._words))
+            own = self.words.difference(interface.words)
+            known = set(map(plain_name, self.words))
             waiting, self._waiting = self._waiting, []
             for word, task in waiting:
                 if plain_name(word) in known or word.startswith("__") or own & ANY_ATTRIBUTE:
@@ -196,7 +196,7 @@ class Needs:
         for body in bodies:
             inner = mentions.children(body)
             read = mentions.reads(body)
-            self._words |= mentions.words(body) - {code.co_name for code in inner} | read
+            self.words |= mentions.words(body) - {code.co_name for code in inner} | read
             for name in read - counters:
                 is_own = not is_simple and name in statement.binds
                 self._want(Want(name, statement.position, want.is_firm and not is_own))
@@ -213,7 +213,30 @@ class Needs:
     def _read(self, function: CodeType, times: set[int], is_firm: bool) -> None:
         """Wants a function's globals as they stand whenever it may be called."""
         for code in mentions.descendants(function):
-            self._words |= mentions.words(code)
+            self.words |= mentions.words(code)
             for name in mentions.reads(code):
                 for position in times:
                     self._want(Want(name, position, is_firm))
+
+
+def needs_by_file(files: dict[str, list[Statement]], interface: Interface) -> dict[str, Needs]:
+    """The main file has the name "". Each file supplies what the others take from modules or mention."""
+    roots: dict[str, set[str]] = {name: set() for name in files}
+    words = set(interface.words)
+    while True:
+        needs = {
+            name: Needs(
+                [each for each in statements if not (name and each.is_main)],
+                interface._replace(roots={*interface.roots, *roots[name]}, words=words),
+            )
+            for name, statements in files.items()
+        }
+        before = len(words) + sum(map(len, roots.values()))
+        for name, statements in files.items():
+            for other in (needs[each] for each in files if each != name):
+                words |= other.words - ANY_ATTRIBUTE - ANY_GLOBAL
+                # An attribute that happens to share a name with an experiment's result is no use of it.
+                for each in statements:
+                    roots[name].update(set(each.binds) & (other.names if each.is_experiment else other.words))
+        if before == len(words) + sum(map(len, roots.values())):
+            return needs

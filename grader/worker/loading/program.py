@@ -7,17 +7,19 @@ import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from copy import copy
 from types import CodeType
 from typing import NamedTuple
 
 from .. import FILENAME, plain_name
 from .loops import add_clocks
-from .needs import DEFINITIONS, IMPORTS, Interface, Needs, Statement
+from .needs import DEFINITIONS, IMPORTS, Interface, Statement, needs_by_file
 from .salvage import salvage
 
 # Annotations are never evaluated, so `data: pd.DataFrame` needs no pandas.
 FLAGS = __future__.annotations.compiler_flag
 UNUSABLE = "__unusable__"
+ADOPT = "__adopt__"  # gives the main file those graded names that only one of its modules has
 IS_MAIN = ("__name__ == '__main__'", "'__main__' == __name__")
 # What a line that does not compile seems meant to define, set or import.
 SUBJECT = re.compile(r"\s*(?:(?:def|class)\s+(\w+)|(\w+)[^=(]*=|(?:from|import)\b.*?(\w+)\W*$)")
@@ -36,6 +38,7 @@ class Step(NamedTuple):
 
 class Program(NamedTuple):
     steps: list[Step]
+    modules: dict[str, list[Step]]  # run when they are imported
     notes: list[Remark]
     doubts: list[Remark]  # what may cost points through no mistake in graded code
     lines: dict[str, int]  # where each function is defined, by plain dotted name
@@ -61,16 +64,22 @@ def interface(template: str, probes: str, called: list[str], aliases: dict[str, 
 
 
 def prepare(
-    text: str, cells: list[int], wanted: Interface | None, hangs: Sequence[Sequence[int]] = ()
+    text: str,
+    cells: list[int],
+    wanted: Interface | None,
+    hangs: Sequence[Sequence[int]] = (),
+    modules: Sequence[tuple[str, int]] = (),
 ) -> Program:
     """Without `wanted`, every statement is needed. `hangs` are the stacks at which calls ran out of time.
 
-    Each notebook cell is compiled by itself, so that one cell's error stays in that cell.
+    `modules` has the name and first line of each of the student's modules, which follow the main file in
+    `text`. Each module and notebook cell is compiled by itself, so that its errors stay in it.
     """
-    program = Program([], [], [], {}, {})
+    program = Program([], {}, [], [], {}, {})
     lines = text.split("\n")
-    starts = [line - 1 for line in cells] or [0]
-    statements: list[Statement] = []
+    parts = [*(("", line) for line in cells or [1]), *modules]
+    ends = [*(line - 1 for _, line in parts[1:]), len(lines)]
+    files: dict[str, list[Statement]] = {name: [] for name, _ in parts}
     repairs: list[Remark] = []
 
     def compiled(source: str, offset: int) -> list[Statement]:
@@ -78,46 +87,64 @@ def prepare(
         program.loops.update(add_clocks(tree, hangs) if hangs else {})
         return [_compile(node, is_main, wanted, program.lines) for node, is_main in _top_level(tree.body)]
 
-    for start, end in zip(starts, [*starts[1:], len(lines)], strict=True):
-        source = "\n".join(lines[start:end])
+    # The main file goes last, since its definitions are the ones that count.
+    for (name, first), end in sorted(zip(parts, ends, strict=True), key=lambda pair: not pair[0][0]):
+        source, start = "\n".join(lines[first - 1 : end]), first - 1
         try:
-            statements += compiled(source, start)
+            files[name] += compiled(source, start)
         except (SyntaxError, ValueError):
             source, notes = salvage(textwrap.dedent(source))  # as a notebook does with an indented cell
             repairs += [(start + line, note) for line, note in notes]
-            statements += compiled(source, start)
+            files[name] += compiled(source, start)
     if wanted is None:
-        program.steps.extend(Step(each.node.lineno, True, [], [], each.code) for each in statements)
+        program.steps.extend(Step(each.node.lineno, True, [], [], each.code) for each in files[""])
         return program
-    needs = Needs(statements, wanted)
-    needed = [statement for statement in statements if statement in needs.needed]
-    for statement in needed:
-        is_tool = isinstance(statement.node, DEFINITIONS + IMPORTS)
-        guards = [
-            name
-            for name in ([] if is_tool else statement.binds)
-            if name in wanted.roots or re.search(rf"(?<![.\w]){re.escape(name)}[(.]", text)
-        ]
-        is_quick = is_tool or statement.is_sure
-        program.steps.append(Step(statement.node.lineno, is_quick, statement.binds, guards, statement.code))
-    names = needs.names | set(wanted.roots)
-    program.notes.extend(_redefinitions(statements, wanted))
+    needed: list[Statement] = []
+    names = set(wanted.roots)
+    for name, needs in needs_by_file(files, wanted).items():
+        own = [statement for statement in files[name] if statement in needs.needed]
+        steps = [_step(statement, text, wanted) for statement in own]
+        (program.modules.setdefault(name, []) if name else program.steps).extend(steps)
+        needed += own
+        names |= needs.names
+        for statement, changed in needs.doubts.items():
+            doubt = f"is an experiment that changes {changed}, which graded code reads. It was not run."
+            program.doubts.append((statement.node.lineno, doubt))
+    for name, line in modules:
+        if graded := _graded_names(program.modules[name], wanted):
+            code = compile("\n" * (line - 1) + f"{ADOPT}({name!r}, {graded})", FILENAME, "exec")
+            program.steps.append(Step(line, False, [], [], code))
+    program.notes.extend(_redefinitions(files[""], wanted))
     for line, note in repairs:
         subject = SUBJECT.match(lines[line - 1][:200])
         is_inside = any(each.node.lineno <= line <= (each.node.end_lineno or 0) for each in needed)
         if is_inside or (subject and names.intersection(subject.groups())):
             program.notes.append((line, note))
     program.doubts.extend(_lost_functions(lines, program.lines, wanted) if repairs else ())
-    for statement, name in needs.doubts.items():
-        doubt = f"is an experiment that changes {name}, which graded code reads. It was not run."
-        program.doubts.append((statement.node.lineno, doubt))
     return program
+
+
+def _step(statement: Statement, text: str, wanted: Interface) -> Step:
+    is_tool = isinstance(statement.node, DEFINITIONS + IMPORTS)
+    guards = [
+        name
+        for name in ([] if is_tool else statement.binds)
+        if name in wanted.roots or re.search(rf"(?<![.\w]){re.escape(name)}[(.]", text)
+    ]
+    return Step(statement.node.lineno, is_tool or statement.is_sure, statement.binds, guards, statement.code)
+
+
+def _graded_names(steps: list[Step], wanted: Interface) -> list[str]:
+    roots = set(map(plain_name, wanted.roots))
+    return sorted({name for step in steps for name in step.binds if plain_name(name) in roots})
 
 
 def _top_level(body: list[ast.stmt], is_main: bool = False) -> Iterator[tuple[ast.stmt, bool]]:
     for node in body:
-        if isinstance(node, ast.Import):  # one absent package must not take the others with it
-            yield from ((ast.copy_location(ast.Import([name]), node), is_main) for name in node.names)
+        if isinstance(node, IMPORTS):  # one absent name must not take the others with it
+            for name in node.names:
+                (single := copy(node)).names = [name]
+                yield single, is_main
         elif (
             isinstance(node, ast.If)
             and isinstance(node.test, ast.Compare)

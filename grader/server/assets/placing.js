@@ -1,0 +1,3 @@
+// Hands the signed choice to the LMS.
+"use strict";
+document.querySelector("form").submit();
