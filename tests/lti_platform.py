@@ -263,7 +263,9 @@ class Platform:
             "POST /lineitems/<item>/scores": lambda item: self._grades(
                 "handle_update_score", line_item_id=item
             ),
-            "GET /lineitems/<item>/results": lambda item: self._grades("handle_get_results", line_item_id=item),
+            "GET /lineitems/<item>/results": lambda item: self._grades(
+                "handle_get_results", line_item_id=item
+            ),
             "GET /storage": lambda: STORAGE,
             "GET /favicon.ico": lambda: "",
             "GET /sign-in": lambda: "Please sign in",

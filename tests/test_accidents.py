@@ -183,7 +183,7 @@ def test_the_same_file_gets_the_same_report(grader, solution):
 def test_a_report_of_version_1_opens_without_the_later_keys(grader, solution):
     report = grade(grader, solution, (TANH, "return z"))
     stored = json.loads(report.to_json())
-    del stored["provisional"]
+    del stored["provisional"], stored["other_files"]
     assert Report.from_json(json.dumps(stored)) == report
 
 

@@ -1,10 +1,15 @@
 """What `grader batch` decides about each student, and what it leaves in the output folder."""
 
+import io
 import json
+import os
 import re
 import runpy
 import shlex
+import shutil
 import sqlite3
+import zipfile
+from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
@@ -27,12 +32,14 @@ from lms_samples import (
     write_zip,
 )
 
+from grader.authoring.catalogue import apply_edits
 from grader.cli import main
-from grader.course.output import open_output
+from grader.course.output import Output, open_output
 from grader.errors import GraderFault
 from grader.judge.grading import Grader
 
 ROOT = Path(__file__).parent.parent
+TEMPLATE = "NN578_network2.py"
 POLICY = 'timezone = "UTC"\ndeadline = "2026-10-03 12:00"\n[late]\npercent_per_day = 10\n'
 
 
@@ -118,26 +125,106 @@ def test_a_damaged_or_partial_last_attempt_waits_for_the_instructor(run, solutio
 
 
 def test_attempts_with_unreadable_dates_are_not_ordered_by_guess(run, solution):
-    code, rows, _ = run({f"5-7 - Sam Lee - {day}-10-2026 0915 - hw.py": solution for day in ("03", "04")})
-    assert code == 1 and "unclear which attempt" in rows["5"]["reason"]
+    texts = {"03": solution, "04": flawed(solution)}
+    code, rows, _ = run({f"5-7 - Sam Lee - {day}-10-2026 0915 - hw.py": text for day, text in texts.items()})
+    assert code == 1 and "unclear which attempt" in rows["5"]["flags"]
 
 
-def test_a_flag_holds_back_less_than_full_marks_until_it_is_settled(run, solution):
-    handed_in = [
-        (ADA, EARLY, "a.py", flawed(solution)),
-        (ADA, EARLY, "b.py", solution),
-        (ZOE, EARLY, "a.py", solution),
-        (ZOE, EARLY, "b.py", flawed(solution)),
-    ]
+def test_a_better_attempt_holds_the_grade_unless_the_course_file_chooses(run, solution, graded):
+    handed_in = [(ADA, EARLY, "first.py", solution), (ADA, LATER, "second.py", flawed(solution))]
     code, rows, uploaded = run(handed_in)
-    assert (code, uploaded) == (1, {"z_ovale": "20"})
-    assert rows["4021"]["flags"] and rows["4022"]["flags"]
-    assert (
-        float(run(handed_in, "[students.4022]\naccept = true")[2]["aquill"])
-        == float(rows["4022"]["score"]) / 5
-        < 20
-    )
-    assert run(handed_in, '[students.4022]\nfile = "b.py"')[2]["aquill"] == "20"
+    assert (code, uploaded) == (1, {})
+    assert '"Oct 3, 2026 905 AM" gets 100 points, and "Oct 3, 2026 112 PM" 97' in rows["4022"]["flags"]
+    assert run(handed_in, 'attempts = "best"')[::2] == (0, {"aquill": "20"})
+    code, rows, uploaded = run(handed_in, 'attempts = "latest"')
+    assert (code, uploaded) == (0, {"aquill": "19.4"}) and "gets 100 points" in rows["4022"]["reason"]
+    assert graded == ["second.py", "first.py"]  # each once, over the three runs
+
+
+def test_attempts_are_compared_after_their_penalties(run, solution, tmp_path):
+    handed_in = [(ADA, EARLY, "hw.py", flawed(solution)), (ADA, LATER, "hw.py", solution)]
+    assert run(handed_in, POLICY)[::2] == (1, {})
+    assert run(handed_in, 'attempts = "best"\n' + POLICY)[::2] == (0, {"aquill": "19.4"})
+    assert json.loads((tmp_path / "out/reports/4022.json").read_bytes())["score"] == 97
+
+
+def test_each_remedy_that_is_printed_settles_that_student_alone(run, solution, capsys):
+    files = {TEMPLATE: flawed(flawed(solution).replace("0.3 * z", "z")), "old/b.py": flawed(solution)}
+    packed = io.BytesIO()
+    write_zip(packed, files)
+    handed_in = [(ADA, LATER, "hw.zip", packed.getvalue()), (ZOE, EARLY, "hw.py", solution)]
+    course = '[students.z_ovale]\nreason = "Seen"\n'
+    assert run(handed_in, course)[::2] == (1, {"z_ovale": "20"})
+    block = re.search(r"(?m)^ +\[students.*\n( +#.*\n)+", capsys.readouterr().out)[0]
+    for edits, grade in [
+        ({'# file = "hw.zip/old/b.py"': 'file = "hw.zip/old/b.py"'}, "19.4"),
+        ({"# accept": "accept"}, "18.6"),
+        ({"# override = POINTS": "override = 50", "# reason": "reason"}, "10"),
+    ]:
+        chosen = apply_edits(block, edits.items())
+        assert run(handed_in, course + chosen)[::2] == (0, {"aquill": grade, "z_ovale": "20"})
+
+
+def test_a_missing_package_is_offered_as_a_remedy(run, solution, capsys):
+    assert run([(ADA, EARLY, "hw.py", solution.replace("np.tanh(z)", "__import__('scipy')", 1))])[0] == 1
+    assert "--allow scipy" in capsys.readouterr().out
+
+
+def test_a_file_that_cannot_be_compiled_is_the_files_fault(run, solution):
+    code, rows, uploaded = run([(ADA, EARLY, "hw.py", solution + "x = 1" + " + 1" * 25000)])
+    assert (code, uploaded) == (1, {}) and "to compile" in rows["4022"]["reason"]
+
+
+def test_a_name_that_is_not_utf8_is_graded_and_gets_its_feedback(tmp_path, solution):
+    (tmp_path / "class").mkdir()
+    for name in (b"j\xf6rg_4021_1_caf\xe9.py", b"j\xe4rg_4022_2_hw.py"):
+        (tmp_path / "class" / os.fsdecode(name)).write_text(solution)
+    assert batch(tmp_path / "class", tmp_path / "out") == 0
+    with zipfile.ZipFile(tmp_path / "out/feedback.zip") as feedback:
+        assert feedback.namelist() == ["jörg_4021_1_café.py", "järg_4022_2_hw.py"]
+
+
+def test_the_folder_remembers_its_course_file(run, solution, tmp_path, capsys):
+    run([(ADA, LATER, "hw.py", solution)], POLICY)
+    moved = shutil.copytree(tmp_path, tmp_path.with_name(tmp_path.name + " moved"))
+    assert batch(moved / "download.zip", moved / "out") == 0
+    assert grades(moved / "out")["4022"]["score"] == "90"
+    assert f"Using the course file {moved / 'course.toml'}" in capsys.readouterr().err
+    (moved / "course.toml").unlink()
+    assert batch(moved / "download.zip", moved / "out") == 2
+    assert grades(moved / "out")["4022"]["score"] == "90"
+
+
+@pytest.mark.parametrize(("course", "code"), [(POLICY, 2), ("", 0)])
+def test_a_folder_of_version_1_opens_and_loses_no_penalty(run, solution, tmp_path, course, code):
+    handed_in = [(ADA, LATER, "hw.py", solution)]
+    before = run(handed_in, course)
+    with closing(sqlite3.connect(tmp_path / "out/.grader-batch/ledger.sqlite")) as ledger:
+        ledger.executescript("DROP TABLE course; DROP TABLE other_attempts; PRAGMA user_version = 1")
+    assert [batch(tmp_path / "download.zip", tmp_path / "out") for _ in range(2)] == [code] * 2
+    assert run(handed_in, course) == before
+
+
+def test_an_option_that_is_given_twice_is_refused(tmp_path, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["batch", "class", f"--out={tmp_path}", "--course=a.toml", "--course=b.toml"])
+    assert "--course is given twice" in capsys.readouterr().err
+
+
+def test_a_full_disk_under_the_ledger_is_one_sentence(tmp_path, solution, monkeypatch, capsys):
+    claim = Output.claim
+
+    def claim_when_full(self, names):
+        self._ledger.execute("PRAGMA max_page_count = 1")  # SQLite then answers as on a full disk
+        claim(self, names)
+
+    monkeypatch.setattr(Output, "claim", claim_when_full)
+    source = write_folder(tmp_path / "class", {f"student {number}.txt": "" for number in range(200)})
+    assert batch(source, tmp_path / "out") == 2
+    assert capsys.readouterr().err.splitlines()[1:] == [
+        f"grader: The ledger in {tmp_path / 'out'} cannot be written (database or disk is full); "
+        "make room on its disk, and run again."
+    ]
 
 
 def test_a_fault_is_never_a_score(run, solution, graded, tmp_path):
@@ -149,12 +236,17 @@ def test_a_fault_is_never_a_score(run, solution, graded, tmp_path):
     assert sorted(path.name for path in (tmp_path / "out/reports").iterdir()) == ["4021.html", "4021.json"]
 
 
-def test_canvas_late_marker_waits_for_the_number_of_days(run, solution):
+def test_canvas_late_marker_waits_for_the_number_of_days(run, solution, capsys, tmp_path):
     entries = {"quill_LATE_4022_1_hw.py": solution, "vale_4021_2_hw.py": solution}
     code, rows, uploaded = run(entries, POLICY, "Canvas")
     assert (code, uploaded) == (1, {"z_ovale": "20"})
     assert [rows["4022"][column] for column in ("raw_score", "penalty", "score")] == ["100", "", ""]
+    assert "deduct again" not in capsys.readouterr().out
     assert run(entries, POLICY + "[students.4022]\ndays_late = 2", "Canvas")[2]["aquill"] == "16"
+    assert all(
+        "deduct again" in text
+        for text in (capsys.readouterr().out, (tmp_path / "out/index.html").read_text())
+    )
 
 
 def test_moodles_time_comes_from_its_worksheet(run, solution):
@@ -239,7 +331,7 @@ def test_a_newer_or_busy_folder_is_refused(tmp_path, solution, capsys):
     with open_output(out):
         assert batch(source, out) == 2
     ledger = sqlite3.connect(out / ".grader-batch/ledger.sqlite")
-    ledger.execute("PRAGMA user_version = 2")
+    ledger.execute("PRAGMA user_version = 99")
     ledger.close()
     assert batch(source, out) == 2
     assert re.search("(?s)Another run.*newer grader", capsys.readouterr().err)

@@ -114,6 +114,15 @@ def test_losing_the_scheduler_ends_the_run_without_a_score(dask, source, tmp_pat
     assert process.returncode == 3 and not (tmp_path / "grades.csv").exists()
 
 
+def test_a_scheduler_of_another_version_is_refused_in_one_sentence(
+    dask, source, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr("distributed.__version__", "2024.1.0")
+    assert batch(source, tmp_path, scheduler=dask.address) == 2
+    [line] = capsys.readouterr().err.splitlines()
+    assert "and this machine 2024.1.0; install the same version" in line
+
+
 def test_an_address_without_a_scheduler_is_refused(source, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("grader.course.cluster.CONNECT_S", 0.2)
     with socket.socket() as deaf:

@@ -1,7 +1,7 @@
 """Who is who between a download, a gradebook and the course file."""
 
 import pytest
-from lms_samples import ADA, CLASS, SAM, ZOE, gradebook, write_table
+from lms_samples import ADA, CLASS, MISSING, SAM, ZOE, gradebook, write_table
 
 from grader.course.roster import roster
 from grader.course.rules import Course, Decision
@@ -45,6 +45,22 @@ def test_two_submissions_for_one_student_wait_until_one_is_ignored(join):
     people = join(["aquill", "00123457"], aquill=Decision(ignore=True))
     assert people["00123457"].listed.id == ADA.sid
     assert not any(person.doubt for person in people.values())
+
+
+@pytest.mark.parametrize("is_turned", [False, True])
+def test_a_name_in_another_order_than_the_classs_is_doubted(join, is_turned):
+    def written(pupil, turned):
+        return f"{pupil.family} {pupil.given}" if turned else pupil.name
+
+    names = [written(ZOE, is_turned), written(ADA, is_turned), written(MISSING, not is_turned)]
+    people = join([Entry(str(number), name) for number, name in enumerate(names)], "D2L")
+    assert [people[key].listed and people[key].listed.id for key in "012"] == [ZOE.sid, ADA.sid, None]
+    assert "another word order" in people["2"].doubt
+
+
+def test_names_that_differ_only_in_their_vowel_marks_are_different_people(join):
+    rows = gradebook("D2L", [ADA._replace(given="रीना", family="शाह")])
+    assert join([Entry("1", "राना शाह")], "D2L", rows=rows)["1"].listed is None
 
 
 def test_a_moodle_group_with_a_students_id_is_not_that_student(join):

@@ -21,6 +21,7 @@ from grading import grade, in_tanh, lost, result_of
 from installed import ROOT
 
 from grader.authoring.catalogue import apply_edits
+from grader.cli import main
 from grader.errors import GraderFault
 from grader.judge.grading import Grader
 from grader.sandbox import Unavailable, docker
@@ -189,6 +190,16 @@ def test_a_failed_build_says_why(engine, own_base, monkeypatch):
     monkeypatch.setenv("GRADER_BUILD_NETWORK", "none")
     with pytest.raises(Unavailable, match=r"could not be built .*No matching distribution found for six"):
         Grader(DOCKER._replace(image=own_base, allow=("six",)))
+
+
+def test_a_failed_pull_is_one_sentence(engine, solution, tmp_path, capsys):
+    (tmp_path / "work.py").write_text(solution)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        image = f"127.0.0.1:{closed.getsockname()[1]}/absent:1"
+        assert main(["check", str(tmp_path / "work.py"), "--sandbox=docker", f"--image={image}"]) == 3
+    _, sentence = capsys.readouterr().err.splitlines()
+    assert f"the image {image} could not be downloaded" in sentence
 
 
 def test_this_machines_python_is_not_silently_ignored(monkeypatch):

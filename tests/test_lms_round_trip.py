@@ -34,7 +34,7 @@ def handed_in(solution, grader):
         (ZOE, EARLY, "hw.py", flawed(solution)),
         (ZOE, LATER, "hw - final_2.py", solution),
         (ZOE, LATER, "report.pdf", "%PDF-1.4"),
-        (ADA, EARLY, "hw.py", solution),
+        (ADA, EARLY, "hw.py", flawed(solution).replace("0.3 * z", "z")),
         (ADA, LATER, "hw.py", flawed(solution)),
         (SAM, EARLY, "hw.py", solution),
         (OTHER_SAM, EARLY, "hw.py", grader.assignment.template),

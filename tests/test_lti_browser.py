@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 from browser import OFFLINE_FLAGS, PHONE, browser, tab  # noqa: F401
-from lti_platform import INSTRUCTOR, LTI
+from lti_platform import INSTRUCTOR, LEARNER, LTI
 from playwright.sync_api import expect
 from running_service import Client, Service, eventually
 from server_fixtures import connected, course, work  # noqa: F401
@@ -84,6 +84,26 @@ def test_from_launch_in_a_frame_to_the_score_arriving(browsing, course, work, se
         assert not any(
             course.service.url in referer for referer in course.platform.referers if "/course" not in referer
         )
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, THIRD_PARTY_BLOCKED, NO_COOKIES_IN_FRAME], ids=["all", "some", "none"]
+)
+def test_each_tab_acts_as_the_person_it_was_opened_for(browsing, course, work, settings):
+    with browsing(settings, course.platform.course_url("ada", True, **course.place)) as (page, first):
+        first.locator("#upload").wait_for()
+        others = {}
+        for user, roles in [("prof", [INSTRUCTOR]), ("bob", [LEARNER]), ("prof", [LEARNER])]:
+            other = page.context.new_page()
+            other.goto(course.platform.course_url(user, True, roles=roles, **course.place))
+            frame = others[user, roles[0]] = other.frame_locator("[name=tool]")
+            frame.locator("#upload, #gradebook").wait_for()
+        hand_in(first, work.perfect)
+        eventually(lambda: course.scores("ada") == [100])
+        assert list(course.grades()) == ["ada"]
+        if settings is not NO_COOKIES_IN_FRAME:
+            others["prof", INSTRUCTOR].get_by_role("button", name="Count the latest instead").click()
+            expect(others["prof", INSTRUCTOR].locator("#students")).to_contain_text("Ada")
 
 
 def test_with_no_cookie_and_no_storage_the_launch_moves_to_a_window(browsing, course, work):

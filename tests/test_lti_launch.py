@@ -1,6 +1,7 @@
 """Which launches are refused, and who may see what after one."""
 
 # ruff: noqa: F811  (imported fixtures)
+import re
 import time
 from contextlib import closing
 
@@ -14,6 +15,8 @@ from grader.judge.assignment import bundled
 from grader.server.attempts import STUDENT
 from grader.server.database import Database
 from grader.server.sessions import LIFETIME_S
+
+INSTITUTION = "http://purl.imsglobal.org/vocab/lis/v2/institution/person"
 
 
 def altered_launch(course, changes, signer="platform", algorithm="RS256"):
@@ -170,6 +173,46 @@ def test_a_student_cannot_place_a_link(course):
     assert (
         client.post("/lti/launch", data=client.log_in(course.platform, "ada", pick=True)).status_code == 403
     )
+
+
+@pytest.mark.parametrize(
+    "role", [INSTRUCTOR, MEMBERSHIP + "#ContentDeveloper", INSTITUTION + "#Administrator"]
+)
+def test_the_pickers_answer_is_signed_when_the_choice_is_made(course, role):
+    client = Client(course.service).launch(course.platform, "admin", roles=[role], pick=True)
+    assert 'name="JWT"' not in client.first_page.text
+    ticket = re.search(r'name="ticket" value="([^"]+)"', client.first_page.text)[1]
+    assert client.post("/lti/place", data={"ticket": ticket + "x", "assignment": "rbm"}).status_code == 401
+    chosen_at = int(time.time())
+    page = client.post("/lti/place", data={"ticket": ticket, "assignment": "rbm"}).text
+    answer = re.search(r'name="JWT" value="([^"]+)"', page)[1]
+    assert jwt.decode(answer, options={"verify_signature": False})["iat"] >= chosen_at
+    assert client.post(f"{course.platform.url}/placed", data={"JWT": answer}).ok
+    assert course.platform.placed.pop()["custom"] == {"assignment": "rbm"}
+
+
+@pytest.mark.parametrize(
+    ("roles", "is_graded"),
+    [
+        ([LEARNER, INSTITUTION + "#Administrator"], True),
+        ([LEARNER, MEMBERSHIP + "#Mentor"], True),
+        ([INSTITUTION + "#Student"], True),
+        ([MEMBERSHIP + "#ContentDeveloper"], False),
+        ([MEMBERSHIP + "#Administrator", INSTITUTION + "#Student"], False),
+        ([MEMBERSHIP + "/Mentor#Advisor"], False),
+        ([INSTITUTION + "#Administrator"], False),
+    ],
+)
+def test_staff_who_are_not_learners_are_never_graded_as_students(course, work, roles, is_graded):
+    visitor = course.student(roles=roles)
+    assert visitor.hand_in(work.perfect)["report"]["score"] == 100
+    assert list(course.grades()) == ["ada"] * is_graded
+    assert ("post no score" in visitor.page("/")) != is_graded
+
+
+def test_an_address_that_names_nobody_is_refused_when_two_people_are_signed_in(course):
+    client = course.student().launch(course.platform, "bob", **course.place)
+    assert client.offer("x = 1").status_code == 401
 
 
 def test_another_site_cannot_use_a_session(course):

@@ -48,7 +48,9 @@ def test_every_later_score_lands_in_the_gradebook(course, work):
 
 def answer_typed(instructor, choice):
     page = eventually(lambda: "Keep it" in (text := instructor.page("/class")) and text)
-    address, typed = re.search(r'(?s)action="(/class/typed/[^"]+)".*?name="typed" value="([^"]+)"', page).groups()
+    address, typed = re.search(
+        r'(?s)action="(/class/typed/[^"]+)".*?name="typed" value="([^"]+)"', page
+    ).groups()
     assert instructor.post(address, data={"typed": typed, choice: ""}).ok
     return page
 

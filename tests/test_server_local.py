@@ -34,7 +34,8 @@ def client(service):
 
 
 def serve(data, *options):
-    command = [*GRADER, "serve", "--data", str(data), "--port=0", *options]
+    command = [*GRADER, "serve", "--data", str(data), *options]
+    command += ["--port=0"] * ("--port" not in " ".join(options))
     return subprocess.run(command, capture_output=True, text=True, timeout=60)
 
 
@@ -61,12 +62,16 @@ def test_every_bundled_assignment_can_be_picked_but_no_path(client, grader, work
     assert client.offer(work.perfect, assignment=str(grader.assignment.folder)).status_code == 404
 
 
-def test_the_assignment_option_is_the_default(tmp_path, work):
-    folder = tmp_path / "reweighted"
-    folder.mkdir()
-    (folder / "assignment.toml").write_text('extends = "backprop"\n[points]\n"leaky_relu.fn" = 1000\n')
-    with Service(tmp_path, "--jobs=2", "--assignment", str(folder)) as service:
-        assert Client(service).hand_in(work.perfect)["report"]["score"] > 1000
+def test_every_assignment_that_is_given_is_offered_and_the_first_is_the_default(tmp_path, work):
+    options = []
+    for name, points in [("first", 1004), ("second", 2004)]:
+        (tmp_path / name).mkdir()
+        config = f'extends = "backprop"\n[points]\n"leaky_relu.fn" = {points}\n'
+        (tmp_path / name / "assignment.toml").write_text(config)
+        options.append(f"--assignment={tmp_path / name}")
+    with Service(tmp_path, "--jobs=2", *options) as service:
+        assert Client(service).hand_in(work.perfect)["report"]["score"] == 1100
+        assert Client(service).hand_in(work.perfect, assignment="second")["report"]["score"] == 2100
 
 
 @pytest.mark.parametrize("content", [b"", b"%PDF-1.7\x00", b"PK\x03\x04cut short", b"print('hello')"])
@@ -187,7 +192,8 @@ def test_registering_and_removing_take_effect_at_once(tmp_path, work):
 
 
 def register(data, *options):
-    status = main(["register", "--data", str(data), "--url", "https://Grader.example:443/", *options])
+    url = ["--url=https://Grader.example:443/"] * ("--url" not in " ".join(options))
+    status = main(["register", "--data", str(data), *url, *options])
     with closing(Database(data)) as database:
         return status, platforms.registered(database)
 

@@ -5,10 +5,11 @@ import sqlite3
 import sys
 from contextlib import closing, contextmanager
 
-from lti_platform import Platform
+from lti_platform import OUT_OF, Platform
 from running_service import JSON, Client, Service, eventually
 from server_fixtures import Course, work  # noqa: F401
 
+from grader.server.database import VERSION_1, Database
 from grader.server.grading import RETRY_DELAYS_S
 
 # The real service, whose grader fails on marked uploads for as long as a file exists.
@@ -80,6 +81,48 @@ def test_a_polite_stop_is_clean_and_loses_nothing(tmp_path, work):
         mend()
         service.start()
         assert ada.outcome(url)["report"]["score"] == 100
+
+
+def test_clean_restarts_use_up_no_tries(tmp_path, work):
+    with faulty_course(tmp_path) as (course, mend), closing(Database(course.service.data)) as database:
+        ada, service = course.student(), course.service
+        url = ada.upload(work.perfect + "#stall")
+        eventually(lambda: database.one("SELECT tries FROM attempts")[0])
+        database.run("UPDATE attempts SET tries = ?", len(RETRY_DELAYS_S))  # as if this were its last
+        service.process.terminate()
+        service.process.wait(60)
+        service.kill()
+        mend()
+        service.start()
+        assert ada.outcome(url)["state"] == "graded"
+
+
+def test_a_database_of_version_1_opens_and_a_stuck_first_score_can_be_mended(tmp_path, work):
+    """Version 1 left Canvas with a student's first score, and called the later one delivered."""
+    with faulty_course(tmp_path) as (course, _):
+        ada, instructor, service = course.student(), course.instructor(), course.service
+        urls = [ada.upload(work.good), ada.upload(work.perfect)]
+        before = [ada.outcome(url) for url in urls]
+        eventually(lambda: course.shown() == 100 and "Every score" in instructor.page("/class"))
+        service.kill()
+        course.platform.grades["course", "ada"] = OUT_OF * before[0]["report"]["score"] / 100
+        with closing(sqlite3.connect(tmp_path / "old.db", isolation_level=None)) as old:
+            old.executescript(
+                f"{VERSION_1} PRAGMA user_version = 1; ATTACH '{service.data}/grader.db' AS new"
+            )
+            for (table,) in old.execute(
+                "SELECT name FROM main.sqlite_master WHERE type = 'table'"
+            ).fetchall():
+                columns = ", ".join(row[1] for row in old.execute(f"PRAGMA main.table_info({table})"))
+                old.execute(f"INSERT INTO main.{table} SELECT {columns} FROM new.{table}")
+        for path in service.data.iterdir():
+            path.unlink()
+        (tmp_path / "old.db").rename(service.data / "grader.db")
+        service.start()
+        assert [ada.outcome(url) for url in urls] == before
+        assert "not read back" in instructor.page("/class")
+        instructor.post("/class/resend", data={"all": ""})
+        eventually(lambda: course.shown() == 100 and "Every score" in instructor.page("/class"))
 
 
 def test_a_backup_of_the_running_service_restores_everything(tmp_path, work):

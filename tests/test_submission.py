@@ -4,6 +4,7 @@ import io
 import json
 import os
 import pickle
+import tarfile
 import zipfile
 from contextlib import suppress
 from itertools import permutations
@@ -16,7 +17,7 @@ from hypothesis import strategies as st
 from grader import archive, source, submission
 from grader.archive import File, folder_files, zip_files
 from grader.errors import NothingToGrade, UnusableInput
-from grader.source import outline
+from grader.source import defined_names
 from grader.submission import Submission, choose_submission, read_submission
 
 TEMPLATE = '''import numpy as np
@@ -68,6 +69,16 @@ def zipped(files, method=zipfile.ZIP_DEFLATED):
     return out.getvalue()
 
 
+def tarred(files, method=""):
+    out = io.BytesIO()
+    with tarfile.open(fileobj=out, mode=f"w:{method}") as writer:
+        for name, content in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            writer.addfile(entry, io.BytesIO(as_bytes(content)))
+    return out.getvalue()
+
+
 def encrypted(files):
     data = bytearray(zipped(files))
     data[data.index(b"PK\x01\x02") + 8] |= 1
@@ -95,6 +106,8 @@ def test_a_file_of_any_name_is_read(tmp_path, name):
     "data",
     [
         WORK.encode("utf-8-sig"),
+        WORK.replace("\n", "\r\n").encode("utf-16"),
+        WORK.encode("utf-16-be"),
         WORK.replace("\n", "\r\n"),
         WORK.replace("\n", "\r"),
         WORK.replace(" ", "\xa0"),
@@ -131,8 +144,8 @@ def test_stored_outputs_do_not_count_as_code():
         ("net.py", b"", "is empty"),
         ("net.py", b"\xef\xbb\xbf \r\n", "is empty"),
         ("net.py", b"\x7fELF\0\0", "binary"),
-        ("net.py", WORK.encode("utf-16"), "UTF-16"),
-        ("net.py", WORK.encode("utf-16-le"), "UTF-8"),
+        ("hw.tar.gz", tarred({"net.py": WORK}, "gz")[:-30], "damaged"),
+        ("hw.tar", b"no tar at all", "not a tar"),
         ("net.py", WORK + "#" * 1_000_000, "1 MB of code"),
         ("hw.ipynb", notebook(WORK)[:-30], "JSON breaks at line"),
         ("hw.ipynb", '{"cells": [1]}', "not a notebook"),
@@ -151,7 +164,8 @@ def test_an_unusable_file_gets_one_sentence_with_its_name_and_the_cause(name, da
         choose({name: data})
     assert caught.type is UnusableInput
     assert str(caught.value).startswith(name) and "\n" not in str(caught.value)
-    assert choose({name: data, "mine.py": WORK}).text == WORK
+    beside = choose({name: data, "mine.py": WORK})
+    assert (beside.text, beside.unread) == (WORK, () if "empty" in cause else (str(caught.value),))
 
 
 def test_a_missing_path_is_named(tmp_path):
@@ -189,11 +203,8 @@ def test_files_without_the_assignment_are_nothing_to_grade(files):
     "others",
     [
         {"net.py": TEMPLATE},
-        {"net.py": OLD_STARTER},
-        {"network.py": EARLIER_HOMEWORK},
-        {"draft.py": HALF},
-        {"run.ipynb": notebook("import final"), "report.pdf": b"%PDF\0", "data.zip": b"PK\x03\x04cut"},
-        {"final.ipynb": notebook(WORK + "# exported\n")},
+        {"old/final.py": WORK},
+        {"run.ipynb": notebook("import final"), "report.pdf": b"%PDF\0", "data.csv.gz": b"\x1f\x8b"},
         {".ipynb_checkpoints/net.py": OTHER_WORK, "__MACOSX/._net.py": b"\0", "README": "Hello"},
         {"env/lib/python3.11/site-packages/net.py": OTHER_WORK, "env/bin/python": b"\0"},
     ],
@@ -201,30 +212,37 @@ def test_files_without_the_assignment_are_nothing_to_grade(files):
 def test_the_work_is_found_beside_other_files_in_any_order(others):
     for order in permutations({"final.py": WORK, **others}.items()):
         found = choose(dict(order))
-        assert (found.name, found.text, found.flags) == ("final.py", WORK, ())
+        assert (found.name, found.text, found.rivals, found.unread) == ("final.py", WORK, (), ())
         assert found.notes[0] == "Of the files handed in, final.py was graded."
 
 
-@pytest.mark.parametrize(
-    ("files", "taken", "left"),
-    [
-        ({"a.py": OTHER_WORK, "net.py": WORK}, "net.py", "a.py"),
-        ({"a.ipynb": notebook(OTHER_WORK), "b.py": WORK}, "b.py", "a.ipynb"),
-        ({"net.py": HALF, "backup.py": WORK}, "backup.py", "net.py"),
-        ({"main.py": HALF, "parts.py": WORK.partition("class Network")[0]}, "main.py", "parts.py"),
-        ({"net.py": b"\0", "draft.py": HALF}, "draft.py", "net.py"),
-    ],
-)
-def test_a_doubtful_choice_is_repeatable_and_flagged(files, taken, left):
+def test_every_version_is_a_candidate_in_any_order():
+    files = {"a.py": OTHER_WORK, "b.ipynb": notebook(WORK), "net-1.py": HALF, "old.py": OLD_STARTER}
     found = choose(files)
     assert found == choose(dict(reversed(files.items())))
-    assert found.name == taken
-    assert len(found.flags) == 1 and left in found.flags[0]
+    assert [each.name for each in (found, *found.rivals)] == ["net-1.py", "a.py", "old.py", "b.ipynb"]
+
+
+def test_versions_past_the_limit_count_as_unread():
+    found = choose({f"v{number}.py": f"{WORK}# {number}" for number in range(submission.MAX_CANDIDATES + 1)})
+    assert len(found.rivals) + 1 == submission.MAX_CANDIDATES
+    assert ["was not graded" in why for why in found.unread] == [True]
+
+
+@pytest.mark.parametrize("method", ["", "gz", "bz2", "xz"])
+def test_tar_archives_are_read(method):
+    name = f"hw.tar.{method}".rstrip(".")
+    assert choose({name: tarred({"./hw/net.py": WORK}, method)}) == Submission(f"{name}/hw/net.py", WORK)
+
+
+def test_a_tar_that_expands_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(File.read, "__defaults__", (10**6,))
+    with pytest.raises(UnusableInput, match="larger than the limit of 1 MB"):
+        choose({"hw.tar.bz2": tarred({"net.py": WORK, "zeros": bytes(2 * 10**6)}, "bz2")})
 
 
 def test_an_untouched_starter_is_graded():
     assert choose({"net.py": TEMPLATE}) == Submission("net.py", TEMPLATE)
-    assert choose({"old.py": EARLIER_HOMEWORK, "start.py": TEMPLATE}).name == "start.py"
 
 
 def test_work_outside_the_stubs_beats_the_starter():
@@ -238,40 +256,17 @@ def test_a_starter_does_not_stand_in_for_work_that_cannot_be_read():
         choose({"net.py": TEMPLATE, "mine.ipynb": notebook(WORK)[:-9]})
 
 
-def test_an_earlier_homework_alone_is_flagged():
-    assert "may be the wrong file" in choose({"network.py": EARLIER_HOMEWORK}).flags[0]
-
-
-@pytest.mark.parametrize(
-    ("body", "written"),
-    [
-        (" pass\nx = 1", False),
-        ("\n\t\t'''Says\nnothing.'''\n\t\t...\n\t@classmethod", False),
-        ("  # type: (x) -> y\n\t\treturn None", False),
-        (" return z", True),
-        ("\n\t\tpass\n\t\treturn z", True),
-        ("\n\t\tdef inner(): pass", True),
-        ("\n\t\treturn (z", True),
-    ],
-)
-def test_stubs_are_told_from_work_whatever_the_spelling(body, written):
-    assert outline(f"class tan_H:\n\tdef Fn(z=(1, 2)) -> float:{body}\n", STUBS, {}) == {"Tanh.fn": written}
-
-
-def test_a_name_that_the_assignment_also_accepts_counts_as_work():
-    assert choose({"net.py": HALF, "b.py": WORK.replace("Tanh", "hyperbolic_tangent")}).name == "b.py"
-
-
-def test_the_last_definition_counts():
-    assert outline(TEMPLATE + HALF, STUBS, {}) == {"Tanh.fn": True, "Tanh.derivative": False}
+@pytest.mark.parametrize("name", ["tan_H", "hyperbolic_tangent"])
+def test_a_name_is_found_in_any_accepted_spelling(name):
+    assert defined_names(f"class {name}:\n\tdef Fn(z): pass\n", STUBS, ASSIGNMENT.aliases) == {"Tanh.fn"}
 
 
 def test_nested_zips_are_opened_to_a_stated_depth():
     data = zipped({"src\\net.py": WORK})
     assert choose({"a.zip": zipped({"b.zip": data})}) == Submission("a.zip/b.zip/src/net.py", WORK)
-    for _ in range(submission.MAX_ZIP_DEPTH):
+    for _ in range(submission.MAX_ARCHIVE_DEPTH):
         data = zipped({"in.zip": data})
-    with pytest.raises(UnusableInput, match="more zips than the limit"):
+    with pytest.raises(UnusableInput, match="more archives than the limit"):
         choose({"a.zip": data})
 
 
@@ -335,4 +330,4 @@ def test_any_damage_gives_a_submission_or_a_clean_refusal(clean, changes):
         data[position % len(data)] = value
     with suppress(UnusableInput):
         text = choose({"hw": bytes(data)}).text
-        assert b"\r" not in text.encode() and outline(text, ASSIGNMENT.names, {})
+        assert b"\r" not in text.encode() and defined_names(text, ASSIGNMENT.names, {})

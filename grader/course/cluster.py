@@ -44,7 +44,7 @@ class Cluster:
                 "A cluster's workers run student code only in a sandbox; leave out --sandbox none."
             )
         try:
-            from distributed import Client
+            from distributed import Client, __version__
             from distributed.comm.addressing import get_address_host_port
         except ImportError:
             raise UnusableInput(
@@ -52,6 +52,11 @@ class Cluster:
             ) from None
         try:
             get_address_host_port(address)  # a client that fails on this would delay our exit
+            if (theirs := asyncio.run(_version(address))) != __version__:
+                raise UnusableInput(
+                    f"The scheduler at {address} runs Dask {theirs}, and this machine {__version__}; "
+                    "install the same version of distributed on both, and on the workers."
+                )
             self._client: Any = Client(address, timeout=CONNECT_S, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError) as error:
             raise UnusableInput(f"No Dask scheduler answers at {address}: {error}") from None
@@ -141,6 +146,16 @@ class Cluster:
         answers = self._client.run(_offer, self._order, workers=workers, on_error="return") if workers else {}
         for address, answer in answers.items():
             yield address, Refusal(repr(answer)) if isinstance(answer, BaseException) else answer
+
+
+async def _version(address: str) -> str:
+    """Asked without a Client, which breaks on another version and then takes 20 s to close."""
+    import distributed
+
+    dask: Any = distributed
+    options = dask.Security().get_connection_args("client")
+    async with dask.rpc(address, timeout=CONNECT_S, connection_args=options) as scheduler:
+        return str((await scheduler.versions())["packages"]["distributed"])
 
 
 async def _result(future: Any, job: Job) -> Outcome | Refusal:

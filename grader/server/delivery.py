@@ -116,9 +116,13 @@ class Delivery:
         )
         after = gradebook.read(score, lineitem) if before else None
         # An LMS may store another number, as under a late policy of its own. It is then enough that it moved.
-        if after and (after.score is None or not (after.is_near(share) or after != before or score["confirmed"])):
+        if after and (
+            after.score is None or not (after.is_near(share) or after != before or score["confirmed"])
+        ):
             shown = "no grade" if after.score is None else f"{after.score:g}/{after.maximum:g}"
-            problem = f"The LMS took the score, but its gradebook shows {shown}. Is the grade locked or overridden?"
+            problem = (
+                f"The LMS took the score, but its gradebook shows {shown}. Is the grade locked or overridden?"
+            )
             # Some gradebooks take a moment to show a score.
             return self._record(score, "pending" if score["tries"] < TRIES_TO_CONFIRM else "refused", problem)
         with database.transaction():

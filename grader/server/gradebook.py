@@ -138,7 +138,9 @@ class Gradebook(ServiceConnector):
                 results = (result for page in islice(pages, MAX_PAGES) for result in page["body"] or [])
                 own = next((result for result in results if str(result["userId"]) == score["sub"]), {})
             except LtiServiceException as error:
-                if "invalid_scope" in error.response.text or isinstance(self._meaning(error.response), Rejected):
+                if "invalid_scope" in error.response.text or isinstance(
+                    self._meaning(error.response), Rejected
+                ):
                     return None
                 raise
         given = own.get("resultScore")
