@@ -17,16 +17,18 @@ from dataclasses import replace
 
 import pytest
 from engine import BASE, NO_LANDLOCK, build, engine, run, tar_of  # noqa: F401
-from grading import grade, in_tanh, lost, result_of
+from grading import grade, in_tanh, lost
 from installed import ROOT
 
 from grader.authoring.catalogue import apply_edits
 from grader.cli import main
+from grader.doctor.trials import call
 from grader.errors import GraderFault
 from grader.judge.grading import Grader
 from grader.sandbox import Unavailable, docker
 from grader.sandbox.image import FOLDER, worker_image
 from grader.settings import Settings
+from grader.submission import Submission
 
 DOCKER = Settings(sandbox="docker")
 GRADER = [sys.executable, "-m", "grader"]
@@ -93,15 +95,14 @@ def test_the_container_is_locked_down_and_goes_with_its_sandbox(engine):
 @pytest.mark.parametrize(
     "cheat", ["open('/proc/1/mem', 'rb')", "open('/proc/1/fd/0', 'rb')", "open('/tmp/note', 'w')"]
 )
-def test_without_landlock_the_relay_and_the_next_student_are_out_of_reach(
-    engine, monkeypatch, solution, cheat
-):
+def test_without_landlock_the_relay_and_the_next_student_are_out_of_reach(engine, monkeypatch, cheat):
     control = ["-c", f"import os; os.dup2(os.pipe()[0], 0); {cheat}"]
     assert run(engine, BASE, control, entrypoint="python3", user=docker.USER)[0] == 0
     monkeypatch.setitem(docker.LOCKDOWN, "security_opt", [*docker.LOCKDOWN["security_opt"], NO_LANDLOCK])
-    with Grader(DOCKER) as grader:
-        assert grade(grader, solution, in_tanh("open('/etc/passwd').close()")).score == 100  # so no Landlock
-        assert "does not allow" in result_of(grade(grader, solution, in_tanh(cheat)), "tanh.fn").message
+    evaluate = Submission("work.py", "def evaluate(code): exec(code)")
+    with Grader(DOCKER) as grader, grader.session(evaluate, bare=True) as session:
+        assert not call(session, "evaluate", "open('/etc/passwd').close()").problem  # so there is no Landlock
+        assert "does not allow" in call(session, "evaluate", cheat).problem.text
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

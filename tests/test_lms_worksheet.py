@@ -67,5 +67,18 @@ def test_each_member_of_a_group_gets_its_grade_and_its_feedback(run, tmp_path):
         assert [name.split("_")[1] for name in feedback.namelist()] == ["1", "2"]
 
 
+def test_a_group_is_not_taken_for_a_student_in_a_worksheet_in_another_language(tmp_path, solution, capsys):
+    header = ["Kennung", "Name", "Gruppe", "Bewertung", "Bestwertung", "Kommentar"]
+    rows = [
+        [f"Teilnehmer {n}", name, "Team B", "", "100,00", ""]
+        for n, name in [(1, "Ada Quill"), (2, "Bo Reed")]
+    ]
+    files = {f"{folder}_assignsubmission_file/work.py": solution for folder in ("Team A_1", "Bo Reed_2")}
+    book = write_table(tmp_path / "book.csv", [header, *rows])
+    assert batch(write_zip(tmp_path / "download.zip", files), tmp_path / "out", gradebook=book) == 1
+    assert [cells[1] for cells in read_table(tmp_path / "out/upload.csv")[1:]] == ["Bo Reed"]
+    assert "not in English" in capsys.readouterr().out
+
+
 def test_two_groups_with_one_name_are_not_guessed_between(run):
     assert run([row(1, group="Team"), row(2, group="Team")], ["Team_7", "Team_8"]) == {}

@@ -32,6 +32,9 @@ LATE_TWICE = (
     "These grades hold late penalties. If Canvas's own late policy is on, it will deduct again: switch it off "
     "in the gradebook's settings first."
 )
+NOT_ENGLISH = (
+    "The worksheet is not in English, so drafts, locked grades, groups and times were not read from it."
+)
 ORDER = "In Moodle, upload the worksheet first and the feedback files second, or it will skip the grades."
 
 
@@ -191,6 +194,7 @@ class Batch:
             )
             has_penalty = any(row.penalty and row.override is None and row.status == "graded" for row in rows)
             self.warnings += [LATE_TWICE] * (book.system == "Canvas" and has_penalty)
+            self.warnings += [NOT_ENGLISH] * (book.system == "Moodle" and not book.dialect.terms)
             self.warnings += [ORDER] * (book.system == "Moodle" and FEEDBACK in self.uploads)
         notice = f'<p class="notice">{UPLOAD} holds {escape(self.summary)}.</p>' if book else ""
         notice += "".join(f'<p class="notice warn">{escape(words)}</p>' for words in self.warnings)

@@ -44,7 +44,7 @@ class Cluster:
                 "A cluster's workers run student code only in a sandbox; leave out --sandbox none."
             )
         try:
-            from distributed import Client, __version__
+            from distributed import Client
             from distributed.comm.addressing import get_address_host_port
         except ImportError:
             raise UnusableInput(
@@ -52,9 +52,10 @@ class Cluster:
             ) from None
         try:
             get_address_host_port(address)  # a client that fails on this would delay our exit
-            if (theirs := asyncio.run(_version(address))) != __version__:
+            ours, theirs = asyncio.run(_versions(address))
+            if ours != theirs:
                 raise UnusableInput(
-                    f"The scheduler at {address} runs Dask {theirs}, and this machine {__version__}; "
+                    f"The scheduler at {address} runs Dask {theirs}, and this machine {ours}; "
                     "install the same version of distributed on both, and on the workers."
                 )
             self._client: Any = Client(address, timeout=CONNECT_S, set_as_default=False)  # type: ignore[no-untyped-call]
@@ -148,14 +149,14 @@ class Cluster:
             yield address, Refusal(repr(answer)) if isinstance(answer, BaseException) else answer
 
 
-async def _version(address: str) -> str:
-    """Asked without a Client, which breaks on another version and then takes 20 s to close."""
+async def _versions(address: str) -> tuple[str, str]:
+    """Ours and the scheduler's. Asked without a Client, which breaks on another and then takes 20 s to close."""
     import distributed
 
     dask: Any = distributed
     options = dask.Security().get_connection_args("client")
     async with dask.rpc(address, timeout=CONNECT_S, connection_args=options) as scheduler:
-        return str((await scheduler.versions())["packages"]["distributed"])
+        return dask.__version__, (await scheduler.versions())["packages"]["distributed"]
 
 
 async def _result(future: Any, job: Job) -> Outcome | Refusal:

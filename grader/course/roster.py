@@ -244,6 +244,13 @@ def _doubt(person: Person, found: list[Student], system: str) -> str:
     comparable = system != "Canvas" and theirs and listed and theirs != listed
     if comparable and set(_loose_name(theirs).split()).isdisjoint(_loose_name(listed).split()):
         return f"Has the id of {_described(found[0])} in the gradebook, but another name."
+    # In a worksheet in another language, it is not known which cell is the name.
+    if (
+        system == "Moodle"
+        and not listed
+        and not {*_in_order(theirs)} <= {*_in_order(" ".join(found[0].cells))}
+    ):
+        return f"Has the id {found[0].id}, but that row of the worksheet does not have this name."
     return ""
 
 

@@ -68,6 +68,8 @@ def offered_assignments(names: list[str]) -> dict[str, Assignment]:
 
     offered: dict[str, Assignment] = {}
     for assignment in map(load, dict.fromkeys(names)):
+        if assignment.id in offered and assignment.layout.extension:  # it has the id of what it extends
+            assignment.id = assignment.layout.extension.resolve().name
         if offered.setdefault(assignment.id, assignment) is not assignment:
             raise UnusableInput(f"Two of the assignments have the id {assignment.id}; rename one's folder.")
     for name in bundled():

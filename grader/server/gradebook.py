@@ -136,7 +136,7 @@ class Gradebook(ServiceConnector):
         with self._sorting_failures():
             try:  # a platform may ignore the filter, and list everyone
                 results = (result for page in islice(pages, MAX_PAGES) for result in page["body"] or [])
-                own = next((result for result in results if str(result["userId"]) == score["sub"]), {})
+                own: Any = next((result for result in results if str(result["userId"]) == score["sub"]), {})
             except LtiServiceException as error:
                 if "invalid_scope" in error.response.text or isinstance(
                     self._meaning(error.response), Rejected

@@ -29,6 +29,6 @@ def plain_name(name: str) -> str:
 
 
 def may_be_own(module: str) -> bool:
-    """Whether a dotted module name can mean a student's file. As in Python, `code.py` hides the library's."""
+    """Whether a dotted module name can mean a student's file. As in Python, theirs comes before the library's."""
     package, dot, _ = module.partition(".")
     return package != "numpy" and not (dot and package in sys.stdlib_module_names)

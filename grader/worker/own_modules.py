@@ -1,6 +1,7 @@
 """Lets the main file import the student's other modules, which came with it and are no files here."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -18,6 +19,10 @@ def install(student: Student, steps: dict[str, list[Step]], main_name: str) -> N
     def load(name: str) -> ModuleType:
         if name not in loaded:
             loaded[name] = ModuleType(student.module.__name__)
+            with suppress(ImportError):  # a stray random.py hides only what it defines itself
+                vars(loaded[name]).update(
+                    item for item in vars(usual_import(name)).items() if item[0][0] != "_"
+                )
             vars(loaded[name]).update(__builtins__=student.builtins, __file__=f"{name}.py")
             for step in steps[name]:
                 running.run(step, vars(loaded[name]), student.unbound)
