@@ -40,7 +40,7 @@ _OTHER_ARCHIVES = (".rar", ".7z", ".zipx", ".tar.zst", ".py.gz", ".ipynb.gz")
 _ZIPPED_DOCUMENTS = (".docx", ".pptx", ".xlsx", ".odt", ".pages", ".npz")
 _PERHAPS_CODE = re.compile(r"\.py|\.ipynb|\.txt$|\.json$|^[^.]*$")  # as browsers and mail rename code
 _UNDECODED_CODE = re.compile("^[^#\n\ufffd]*\ufffd", re.MULTILINE)
-_RUN = re.compile(r"^%run +(?:-\w +)?(?:[\w./]*/)?(\w+)\.py *$", re.MULTILINE)
+_RUN = re.compile(r"^%run +(?:-\w +)?(?:[\w./]*/)?(\w+)(?:\.py|\.ipynb)? *$", re.MULTILINE)
 
 
 class Module(NamedTuple):
@@ -129,14 +129,12 @@ def is_starter(submission: Submission, assignment: Wanted) -> bool:
 
 
 def module_name(file: str) -> str:
-    """Without the number that a browser or an LMS adds to a second copy, as in `parts-1.py` or `parts (1).py`."""
-    return re.sub(r"(-\d+| ?\(\d+\))+$", "", os.path.splitext(file.rpartition("/")[2])[0])
+    """In lower case, and without the number that a second copy gets, as in `parts-1.py` or `parts (1).py`."""
+    return re.sub(r"(-\d+| ?\(\d+\))+$", "", os.path.splitext(_base(file))[0])
 
 
 def is_expected(file: str, assignment: Wanted) -> bool:
-    return (
-        _base(file).endswith(".py") and module_name(file).lower() == module_name(assignment.filename).lower()
-    )
+    return _base(file).endswith(".py") and module_name(file) == module_name(assignment.filename)
 
 
 def is_clutter(name: str) -> bool:
@@ -193,7 +191,7 @@ class _Search:
         elif base.endswith(_CODE) or not data.startswith(b"%PDF"):
             self.code.append(found := Submission(file.name, *read_code(file.name, data)))
             self.code_bytes += len(found.text)
-            if base.endswith(".py"):
+            if base.endswith((".py", ".ipynb")):
                 self.importable[module_name(file.name)].append(found)
 
     def _unpacked(self, data: bytes, name: str, is_zip: bool) -> list[File]:
@@ -243,33 +241,32 @@ class _Search:
             distinct.setdefault((each.text, each.cells, *self._imports(each)), each)
         return list(distinct.values())
 
-    def _as_python(self, text: str) -> str:
-        """A notebook's `%run parts.py` brings in that file's names."""
-        return _RUN.sub(lambda run: f"from {run[1]} import *" if run[1] in self.importable else run[0], text)
-
     def _imports(self, file: Submission) -> list[Submission]:
-        """Of several files with a module's name, the nearest."""
+        """Of several files with a module's name, the nearest, and a notebook only for want of another."""
 
-        def nearness(other: Submission) -> tuple[int, int]:
+        def fitness(other: Submission) -> tuple[bool, int, int]:
             folders = [each.name.split("/")[:-1] for each in (file, other)]
-            return len(os.path.commonprefix(folders)), -len(folders[1])  # noqa: RUF071
+            return not other.cells, len(os.path.commonprefix(folders)), -len(folders[1])  # noqa: RUF071
 
-        names = imported_names(self._as_python(file.text)) if len(self.code) > 1 else []
-        return [max(self.importable[name], key=nearness) for name in names if name in self.importable]
+        names = imported_names(_as_python(file.text)) if len(self.code) > 1 else []
+        options = (
+            [each for each in self.importable.get(name.lower(), ()) if each is not file] for name in names
+        )
+        return [max(each, key=fitness) for each in options if each]
 
     def with_modules(self, file: Submission) -> Submission:
         files = [file]
         # A notebook may import the module whose name it shares.
         taken = {module_name(file.name)} if _base(file.name).endswith(".py") else set()
         for importer in files:
-            for module in self._imports(importer):
+            for module in (each for each in self._imports(importer) if each is not file):
                 files += [module] * (module_name(module.name) not in taken)
                 taken.add(module_name(module.name))
         if sum(len(each.text) for each in files) > MAX_CODE_BYTES:
             raise UnusableInput(
                 f"{file.name} and its modules hold more than {MAX_CODE_BYTES / MB:g} MB of code."
             )
-        text, modules = self._as_python(file.text), []
+        text, modules = _as_python(file.text), []
         for module in files[1:]:
             modules.append(Module(module.name, text.count("\n") + 2))
             text += "\n" + module.text
@@ -296,6 +293,11 @@ class _Search:
             f"Nothing that the assignment asks for, such as {example}, is defined in {_listed(self.names)}; "
             f"{advice}."
         )
+
+
+def _as_python(text: str) -> str:
+    """A notebook's `%run parts.py` brings in that file's names."""
+    return _RUN.sub(r"from \1 import *", text)
 
 
 def _base(name: str) -> str:

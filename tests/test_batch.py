@@ -146,6 +146,8 @@ def test_attempts_are_compared_after_their_penalties(run, solution, tmp_path):
     assert run(handed_in, POLICY)[::2] == (1, {})
     assert run(handed_in, 'attempts = "best"\n' + POLICY)[::2] == (0, {"aquill": "19.4"})
     assert json.loads((tmp_path / "out/reports/4022.json").read_bytes())["score"] == 97
+    course = f'attempts = "best"\n{POLICY}[students.4022]\ndays_late = 3'  # which is about the last attempt
+    assert run(handed_in, course)[2] == {"aquill": "19.4"}
 
 
 def test_each_remedy_that_is_printed_settles_that_student_alone(run, solution, capsys):
@@ -182,6 +184,14 @@ def test_a_name_that_is_not_utf8_is_graded_and_gets_its_feedback(tmp_path, solut
     assert batch(tmp_path / "class", tmp_path / "out") == 0
     with zipfile.ZipFile(tmp_path / "out/feedback.zip") as feedback:
         assert feedback.namelist() == ["jörg_4021_1_café.py", "järg_4022_2_hw.py"]
+
+
+def test_canvas_feedback_for_a_tar_opens_as_one(run, solution, tmp_path):
+    shutil.make_archive(tmp_path / "hw", "gztar", write_folder(tmp_path / "work", {"hw.py": solution}))
+    assert run([(ADA, EARLY, "hw.tar.gz", (tmp_path / "hw.tar.gz").read_bytes())], "", "Canvas")[0] == 0
+    shutil.unpack_archive(tmp_path / "out/feedback.zip", tmp_path / "back")
+    shutil.unpack_archive(next((tmp_path / "back").iterdir()), tmp_path / "opened")
+    assert "100" in (tmp_path / "opened/grader-report.html").read_text()
 
 
 def test_the_folder_remembers_its_course_file(run, solution, tmp_path, capsys):

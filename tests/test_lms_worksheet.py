@@ -80,5 +80,13 @@ def test_a_group_is_not_taken_for_a_student_in_a_worksheet_in_another_language(t
     assert "not in English" in capsys.readouterr().out
 
 
+def test_a_submission_that_the_download_lacks_is_held(run, tmp_path):
+    assert run([row(1), row(2), row(3, "No submission")], ["Pupil 1_1"]) == {1: "70"}
+    assert [each["status"] for each in grades(tmp_path / "out").values()][1:] == [
+        "needs_attention",
+        "nothing_to_grade",
+    ]
+
+
 def test_two_groups_with_one_name_are_not_guessed_between(run):
     assert run([row(1, group="Team"), row(2, group="Team")], ["Team_7", "Team_8"]) == {}

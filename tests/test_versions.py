@@ -80,6 +80,7 @@ def halves(solution):
     [
         ("parts.py", "from parts import *"),
         ("parts-1.py", "from parts import *"),
+        ("Parts.py", "from parts import *"),
         ("code.py", "from code import *"),
         ("lib/parts.py", "from lib.parts import *"),
         ("parts.py", "from .parts import *"),
@@ -119,6 +120,17 @@ def test_modules_may_import_one_another_and_keep_their_own_globals(grader, halve
         graded(grader, {**files, "net.py": "import random, numpy as np\nfrom x import y\n" + network}).score
         > 90
     )
+
+
+@pytest.mark.parametrize("head", ["from parts import *", "from parts import Tanh", "%run parts.ipynb"])
+def test_a_module_that_was_not_handed_in_holds_the_grade(grader, halves, head):
+    report = graded(grader, {NAME: f"import random, numpy as np\n{head}\n{halves[1]}"})
+    assert report.is_held and "package parts" in report.flags[0]
+
+
+def test_a_notebook_may_run_another(grader, halves):
+    files = {"net.ipynb": notebook("%run parts.ipynb", halves[1]), "parts.ipynb": notebook("!ls", halves[0])}
+    assert graded(grader, files).score == 100
 
 
 def test_a_mistake_in_a_module_is_shown_in_that_module(grader, halves):

@@ -31,7 +31,7 @@ class Choice(NamedTuple):
     counted: Candidate | None = None
     remark: str = ""
     doubts: tuple[str, ...] = ()  # each holds the grade
-    options: tuple[Candidate, ...] = ()  # the graded attempts, if there are several
+    options: tuple[tuple[Candidate, Report, float], ...] = ()  # several graded attempts, with their points
 
 
 def candidates(entry: Entry, decision: Decision, assignment: Wanted) -> list[Candidate]:
@@ -58,6 +58,8 @@ def choose(tried: list[Candidate], policy: str | None, worth: Callable[[Attempt,
     label = f'"{counted.attempt.label}"'
     if policy == "best":
         remarks = [f"The attempt {label} is the best of {len(tried)}."]
+    elif not all(each.attempt.time for each in tried):
+        remarks = [f"Graded the attempt of {label}."]
     elif later:
         remarks = [f"Graded the attempt of {label}, as no later one holds work that could be graded."]
     else:
@@ -77,7 +79,7 @@ def choose(tried: list[Candidate], policy: str | None, worth: Callable[[Attempt,
     is_ordered = policy == "best" or all(each.attempt.time for each in tried)
     if not is_ordered and len({entry[2] for entry in worked_on}) > 1:
         doubts.insert(0, "It is unclear which attempt is the latest.")
-    return Choice(counted, " ".join(remarks), tuple(doubts), tuple(entry[0] for entry in worked_on))
+    return Choice(counted, " ".join(remarks), tuple(doubts), tuple(worked_on))
 
 
 def pinned_attempts(entry: Entry, decision: Decision, assignment: Wanted) -> list[Attempt]:

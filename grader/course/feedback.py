@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import json
 import re
+import tarfile
 import zipfile
 from collections.abc import Iterable
 from typing import IO
@@ -58,6 +59,12 @@ def _like(name: str, row: Row, output: Output) -> bytes:
         packed = io.BytesIO()
         with zipfile.ZipFile(packed, "w") as archive:
             archive.writestr(PAGE, _page(row, output))
+        return packed.getvalue()
+    if tar := re.search(r"\.t(?:ar\.?)?(gz|bz2|xz|)$", name):
+        packed, page, entry = io.BytesIO(), _page(row, output), tarfile.TarInfo(PAGE)
+        entry.size = len(page)
+        with tarfile.open(fileobj=packed, mode=f"w:{tar[1]}") as bundle:  # type: ignore[call-overload]
+            bundle.addfile(entry, io.BytesIO(page))
         return packed.getvalue()
     text = f"{adjustment(row)}\n{render(_report(row, output))}".strip()
     if name.endswith(".ipynb"):

@@ -53,11 +53,9 @@ def make_plan(paths: Paths, column: str | None, assignment: Assignment) -> Plan:
 
     known = {student.id for student in gradebook.students} if gradebook else set()
     download = read_download(source if source.is_dir() else paths.source, known, is_ours)
-    if (
-        course.late
-        and not course.deadline
-        and any(a.time for entry in download.entries for a in entry.attempts)
-    ):
+    times = [attempt.time for entry in download.entries for attempt in entry.attempts]
+    times += [student.terms.submitted for student in gradebook.students] if gradebook else []
+    if course.late and not course.deadline and any(times):
         raise UnusableInput("The course file has a [late] penalty but no deadline; add one at the top.")
     people = roster(download, gradebook, course)
     terms = [person.listed.terms if person.listed else NO_TERMS for person in people]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from grader.course.choice import Choice
 from grader.course.roster import Person
+from grader.course.rules import Decision
 from grader.report import Report
 from grader.reports.text import number, one_line
 
@@ -27,16 +28,19 @@ def block(person: Person, holds: list[Hold]) -> str:
     """With its heading, so that wherever it is pasted it changes nobody else's grade."""
     lines = dict.fromkeys(line for hold in holds for line in hold.remedies)
     heading = f"[students.{_quoted(person.student)}]  # {one_line(person.name)}".removesuffix("  # ")
-    return "\n".join([heading, *lines]) if lines else ""
+    known = ["## If the course file has this heading already, put your choice there"] * (
+        person.decision != Decision()
+    )
+    return "\n".join([heading, *known, *lines]) if lines else ""
 
 
 def for_flags(report: Report, choice: Choice) -> tuple[str, ...]:
-    attempts = [(each.attempt.label, each.report) for each in choice.options if choice.doubts and each.report]
+    attempts = [(each.attempt.label, points) for each, _, points in choice.options if choice.doubts]
     files = {report.submission: report.score, **report.other_files} if report.other_files else {}
-    flags = " ".join(flag for each in (report, *(other for _, other in attempts)) for flag in each.flags)
+    flags = " ".join([*report.flags, *choice.doubts])
     packages = sorted(set(re.findall(r"needs the package ([A-Za-z_]\w*)", flags)))
     return (
-        *(f"# attempt = {_quoted(label)}  # scores {number(each.score)}" for label, each in attempts),
+        *(f"# attempt = {_quoted(label)}  # gives {number(points)}" for label, points in attempts),
         *(f"# file = {_quoted(name)}  # scores {number(score)}" for name, score in files.items()),
         *ACCEPT,
         *OVERRIDE,

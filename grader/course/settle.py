@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 
 from grader.course import remedies
@@ -67,6 +68,11 @@ def _time(person: Person, attempt: Attempt) -> datetime | None:
 def _lateness(person: Person, attempt: Attempt, course: Course) -> Lateness:
     decision = person.decision
     late = lateness(course, decision, _time(person, attempt), attempt.late, person.deadline)
+    # What the course file says of lateness is meant for the last attempt, and makes no earlier one later.
+    times = [each.time for each in person.entry.attempts if each.time] if person.entry else []
+    if attempt.time and attempt.time < max(times) and decision.attempt is None:
+        own = lateness(course, replace(decision, days_late=None, submitted=None), attempt.time, attempt.late)
+        late = own if own.percent is not None and own.percent < (late.percent or 0) else late
     is_settled = decision.extension or decision.days_late is not None
     if late.percent and not is_settled and person.listed and (text := person.listed.terms.unread_date):
         return Lateness(None, f'The worksheet gives them until "{text}", which cannot be read as a date.')
@@ -83,6 +89,14 @@ def _doubts_about_the_score(
     """An override answers all of these."""
     if not report:
         yield from (Hold(why, remedies.OVERRIDE) for why in choice.doubts)
+        if (
+            not person.entry
+            and person.listed
+            and person.listed.terms.is_submitted
+            and not person.decision.ignore
+        ):
+            why = "But the worksheet says that they submitted; download the submissions again."
+            yield Hold(why, remedies.OVERRIDE + remedies.IGNORE)
         return
     if late.percent is None:
         yield Hold("", remedies.LATENESS)

@@ -143,6 +143,6 @@ def plain(files: list[File]) -> Collector:
     found = Collector()
     for file in files:
         folder, _, rest = file.name.partition("/")
-        student = folder if rest else os.path.splitext(folder)[0]
+        student = folder if rest else os.path.splitext(folder)[0].removesuffix(".tar")
         found.add(Entry(student, keys=(student,)), Attempt(), renamed(file, rest or folder))
     return found

@@ -23,6 +23,7 @@ class Terms(NamedTuple):
     group: str = ""
     is_draft: bool = False
     is_locked: bool = False
+    is_submitted: bool = False
 
 
 NO_TERMS = Terms()
@@ -40,4 +41,5 @@ def read_terms(cells: dict[str, str]) -> Terms:
         group,
         status.casefold().startswith("draft"),
         can_change.casefold() == "no",
+        status.casefold().startswith("submitted for grading"),
     )

@@ -26,7 +26,8 @@ def describe(error: BaseException, student: Student) -> tuple[str, str, int, str
         text = text if flag else f"uses {name}, but the top-level code that sets it {text}"
     else:
         status, text, flag = _classify(error)
-        if name and ANY in student.unbound and (flag := _classify(student.unbound[ANY])[2]):
+        is_absent = name or isinstance(error, Missing)  # and so might have come from a failed `import *`
+        if is_absent and ANY in student.unbound and (flag := _classify(student.unbound[ANY])[2]):
             text = f"{text}. It may be that it {flag}"
         elif text.startswith("raised") and _is_ours(error, [path for path, _ in frames]):
             text = flag = f"could not be judged, because the assignment's own code {text}"

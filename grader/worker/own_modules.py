@@ -16,7 +16,8 @@ def install(student: Student, steps: dict[str, list[Step]], main_name: str) -> N
     loaded = {} if main_name in steps else {main_name: student.module}
     usual_import = student.builtins["__import__"]
 
-    def load(name: str) -> ModuleType:
+    def load(spelling: str) -> ModuleType:
+        name = spelling.lower()  # as the files of Windows and macOS are named
         if name not in loaded:
             loaded[name] = ModuleType(student.module.__name__)
             with suppress(ImportError):  # a stray random.py hides only what it defines itself
@@ -29,7 +30,7 @@ def install(student: Student, steps: dict[str, list[Step]], main_name: str) -> N
         return loaded[name]
 
     def is_own(path: str) -> bool:
-        return may_be_own(path) and path.rpartition(".")[2] in {*steps, main_name}
+        return may_be_own(path) and path.rpartition(".")[2].lower() in {*steps, main_name}
 
     def own_import(
         name: str,
