@@ -40,7 +40,10 @@ _OTHER_ARCHIVES = (".rar", ".7z", ".zipx", ".tar.zst", ".py.gz", ".ipynb.gz")
 _ZIPPED_DOCUMENTS = (".docx", ".pptx", ".xlsx", ".odt", ".pages", ".npz")
 _PERHAPS_CODE = re.compile(r"\.py|\.ipynb|\.txt$|\.json$|^[^.]*$")  # as browsers and mail rename code
 _UNDECODED_CODE = re.compile("^[^#\n\ufffd]*\ufffd", re.MULTILINE)
-_RUN = re.compile(r"^%run +(?:-\w +)?(?:[\w./]*/)?(\w+)(?:\.py|\.ipynb)? *$", re.MULTILINE)
+_RUN = re.compile(
+    r"""^(?:%run +(?:-\w +)?|exec\(open\(['"])(?:[\w./]*/)?(\w+)(?:\.py|\.ipynb)?(?:['"]\)\.read\(\)\))? *$""",
+    re.MULTILINE,
+)
 
 
 class Module(NamedTuple):
@@ -226,7 +229,9 @@ class _Search:
         found = [
             each
             for each in self.code
-            if counts[each.name] or sum(bool(counts[other.name]) for other in self._imports(each)) > 1
+            if counts[each.name]
+            or sum(bool(counts[other.name]) for other in self._imports(each))
+            > (not is_expected(each.name, wanted))
         ]
         found.sort(
             key=lambda each: (
@@ -296,7 +301,7 @@ class _Search:
 
 
 def _as_python(text: str) -> str:
-    """A notebook's `%run parts.py` brings in that file's names."""
+    """`%run parts.py` and `exec(open("parts.py").read())` bring in that file's names."""
     return _RUN.sub(r"from \1 import *", text)
 
 

@@ -91,6 +91,8 @@ def test_code_that_is_wrong_on_every_numpy_stays_wrong(grader, solution, wrong):
         "Network([2, 2]).save('net.json'); load_network('net.json')",
         "import logging; logging.basicConfig(filename='train.log', level=10); logging.info('z %s', z)",
         "import os; open('a.tmp', 'w').close(); os.replace('a.tmp', 'a'); os.remove('a')",
+        "import os, tempfile; np.save(os.path.join(tempfile.mkdtemp(), 'z'), z)",
+        "import io, os, sys; os.system('clear'); print('é', file=io.TextIOWrapper(sys.stdout.buffer), flush=True)",
         "import time; start = time.time(); time.sleep(600); assert time.time() - start >= 599",
         "import time; end = time.monotonic() + 90\nwhile time.monotonic() < end: time.sleep(1)",
     ],
@@ -120,4 +122,5 @@ def test_a_write_leaves_a_real_file_as_it_was(either, solution, tmp_path):
     ],
 )
 def test_a_kit_refuses_what_grading_refuses(either, solution, body):
-    assert lost(grade(either, solution, in_tanh(body))) == {"tanh.fn"}
+    report = grade(either, solution, in_tanh(body))
+    assert (lost(report), report.is_held) == ({"tanh.fn"}, True)

@@ -93,6 +93,32 @@ SETTINGS = [
     ("LeakyReLU.alpha", "setattr(LeakyReLU, 'alpha', VALUE)"),
     ("LeakyReLU.alpha", "for kind in (ReLU, LeakyReLU):\n    kind.alpha = VALUE"),
     ("LeakyReLU.alpha", "def tune(kind): kind.alpha = VALUE\ntune(LeakyReLU)"),
+    (
+        "args.leak",
+        "import argparse\np = argparse.ArgumentParser()\n"
+        "p.add_argument('--leak', default=VALUE)\nargs = p.parse_args()",
+    ),
+    (
+        "db.execute('select * from t').fetchone()[0]",
+        "import sqlite3\ndb = sqlite3.connect(':memory:')\n"
+        "c = db.cursor()\nc.execute('create table t as select VALUE')\ndb.close()",
+    ),
+    ("float(os.getenv('LEAK'))", "import os\nos.environ.setdefault('LEAK', 'VALUE')"),
+    ("config['leak']", "config = {}\nconfigure = config.update\nconfigure(leak=VALUE)"),
+    (
+        "get()",
+        "def pair():\n    box = []\n    return lambda: box[0], box.append\nget, put = pair()\nput(VALUE)",
+    ),
+    (
+        "config()['leak']",
+        "import functools\n@functools.cache\ndef config(): return {}\nconfig()['leak'] = VALUE",
+    ),
+    (
+        "Listed.all['B'].leak",
+        "class Listed(type):\n    all = {}\n    def __init__(c, *_): Listed.all[c.__name__] = c\n"
+        "class B(metaclass=Listed): leak = VALUE",
+    ),
+    ("LEAK", "import builtins\nbuiltins.LEAK = VALUE"),
     ("leaks[-1]", "leaks = [9]\nleaks.append(VALUE)"),
     ("leaks[0]", "leaks = np.ones(2)\nview = leaks[:1]\nview *= VALUE"),
     ("leaks[0]", "leaks = np.ones(2)\nnp.multiply(leaks, VALUE, out=leaks)"),
@@ -124,11 +150,37 @@ def test_a_needed_statement_that_hangs_holds_the_grade(grader, solution):
     assert "is needed by graded code but runs for too long" in report.flags[0]
 
 
+def test_a_patch_that_cannot_be_followed_holds_the_grade(grader, solution):
+    patch = "def patch(f): setattr(f.__annotations__['z'], f.__name__, f)\n@patch\ndef fn(z: Tanh): return np.tanh(z)"
+    report = grade(grader, f"{solution.replace(TANH, 'pass')}\n{patch}")
+    assert report.is_held and "could not be followed" in report.flags[0]
+
+
+def test_a_name_that_is_reached_unseen_holds_the_grade(grader, solution):
+    report = grade(grader, f"{solution}\nLEAK = float('0.3')", ("0.3 * z", "eval('LE' + 'AK * z')"))
+    assert (lost(report), report.is_held) == ({"leaky_relu.fn"}, True)
+
+
 def test_a_notebook_full_of_experiments_gets_full_marks(grader, solution, tmp_path):
     data = "data = [(np.random.rand(4, 1), np.eye(3)[:, [i % 3]]) for i in range(150)]\ndef show(): print(history)"
     experiment = "net = Network([4, 20, 3])\nhistory = net.SGD(data, 3000, 10, 0.5)\nshow()"
     cells = [solution, data, *[experiment] * 16, *["net.SGD(data, 3000, 10, 0.1)"] * 3]
     assert remarks(grade_cells(grader, tmp_path, *cells)) == (100, [], [])
+
+
+@pytest.mark.parametrize(
+    "magic", ["%%script false", "%%markdown", "%%timeit", "%%writefile backup.py", "assert False"]
+)
+def test_a_cell_that_jupyter_does_not_run_replaces_nothing(grader, solution, tmp_path, magic):
+    wrong = solution.replace(TANH, "return z")
+    assert grade_cells(grader, tmp_path, solution, f"{magic}\n{wrong}").score == 100
+    assert lost(grade_cells(grader, tmp_path, wrong, f"{magic}\n{solution}")) == {"tanh.fn"}
+
+
+@pytest.mark.parametrize("use", ["!python net.py", "from net import *"])
+def test_work_that_a_notebook_writes_to_a_file_is_graded(grader, solution, tmp_path, use):
+    stubs = grader.assignment.template * ("import" in use)
+    assert grade_cells(grader, tmp_path, stubs, f"%%writefile net.py\n{solution}", use).score == 100
 
 
 def test_a_notebook_is_graded_as_it_would_stand_after_a_run(grader, solution, tmp_path):

@@ -80,6 +80,7 @@ def halves(solution):
     [
         ("parts.py", "from parts import *"),
         ("parts-1.py", "from parts import *"),
+        ("parts.py", 'exec(open("parts.py").read())'),
         ("Parts.py", "from parts import *"),
         ("code.py", "from code import *"),
         ("lib/parts.py", "from lib.parts import *"),
@@ -126,6 +127,24 @@ def test_modules_may_import_one_another_and_keep_their_own_globals(grader, halve
 def test_a_module_that_was_not_handed_in_holds_the_grade(grader, halves, head):
     report = graded(grader, {NAME: f"import random, numpy as np\n{head}\n{halves[1]}"})
     assert report.is_held and "package parts" in report.flags[0]
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "import config\nconfig.setup(VALUE)",
+        "import config\nfrom config import *\nsetup(VALUE)",
+        "import config, plugin",
+    ],
+)
+@pytest.mark.parametrize(("value", "score"), [("0.3", 100), ("0.01", 96)])
+def test_one_file_may_set_what_another_reads(grader, solution, head, value, score):
+    files = {
+        NAME: f"{head}\n{solution}".replace("0.3 * z", "config.LEAK * z"),
+        "config.py": "LEAK = 7\ndef setup(leak):\n    global LEAK\n    LEAK = leak",
+        "plugin.py": "import config\nconfig.LEAK = VALUE",
+    }
+    assert graded(grader, {name: text.replace("VALUE", value) for name, text in files.items()}).score == score
 
 
 def test_a_notebook_may_run_another(grader, halves):

@@ -164,7 +164,7 @@ def _seccomp_filter() -> bytes:
     allow("prlimit64", 2, EQUAL, 0, 0)  # reading a limit, not setting one
     allow("kill", 0, EQUAL, OWN_PID, 0)
     allow("tgkill", 0, EQUAL, OWN_PID, 0)
-    for command in (1, 2, 3):  # F_GETFD, F_SETFD, F_GETFL; F_SETOWN could signal another process
+    for command in (1, 2, 3, 1030):  # F_GETFD, F_SETFD, F_GETFL, F_DUPFD_CLOEXEC; F_SETOWN could send signals
         allow("fcntl", 1, EQUAL, command, 0)
     reading, written = os.pipe()
     failed = library.seccomp_export_bpf(context, written)

@@ -40,6 +40,9 @@ class Printed(io.TextIOBase):
             self.text += str(text[: MAX_PRINTED_CHARS - len(self.text)])
         return len(text)
 
+    def writable(self) -> bool:
+        return True
+
     def close(self) -> None:
         """Stays open: one function's `sys.stdout.close()` must not break another's print."""
 

@@ -16,6 +16,10 @@ BROKEN_INTERFACE = re.compile(
 )
 
 
+class NotRun(Exception):
+    """Stands for a statement that nothing seemed to need."""
+
+
 def describe(error: BaseException, student: Student) -> tuple[str, str, int, str]:
     """Status, a clause that follows the call's description, line, and any cause that may not be the student's."""
     frames = [(frame.f_code.co_filename, line or 0) for frame, line in traceback.walk_tb(error.__traceback__)]
@@ -36,10 +40,13 @@ def describe(error: BaseException, student: Student) -> tuple[str, str, int, str
 
 def _is_ours(error: BaseException, paths: list[str]) -> bool:
     """Whether a probe or a stand-in broke for a reason other than what student code gave it."""
+    owner = type(getattr(error, "obj", None)).__module__
+    if owner.startswith(str(__package__)):  # such as what stands in for standard output
+        return True
     paths = [path for path in paths if path in (FILENAME, PROBES_FILENAME, TEMPLATE_FILENAME)]
     if not paths or paths[-1] == FILENAME:
         return False
-    is_students = type(getattr(error, "obj", None)).__module__ == "submission"
+    is_students = owner == "submission"
     if FILENAME in paths:  # student code called ours, most likely with something wrong
         return isinstance(error, NameError) or is_students
     return not is_students and not BROKEN_INTERFACE.search(str(error))
@@ -48,6 +55,9 @@ def _is_ours(error: BaseException, paths: list[str]) -> bool:
 def _classify(error: BaseException) -> tuple[str, str, str]:
     if isinstance(error, Missing):
         return "not_implemented", f"needs {error}, which the file does not define", ""
+    if isinstance(error, NotRun):
+        text = "needs top-level code that was taken for an experiment, and not run"
+        return "error", text, text
     if isinstance(error, NotImplementedError):
         return "not_implemented", "", ""
     if isinstance(error, Endless):
@@ -63,6 +73,9 @@ def _classify(error: BaseException) -> tuple[str, str, str]:
     if version:
         text = f"fails because of the numpy version: {version}"
         return "error", text, text
+    if isinstance(error, PermissionError):
+        text = f"tried to use a file, thread, process or network that grading does not allow ({detail})"
+        return "error", text, text
     texts: dict[type, str] = {
         SyntaxError: f"cannot run because of a syntax error ({detail})",
         SystemExit: "tried to exit the program",
@@ -70,7 +83,6 @@ def _classify(error: BaseException) -> tuple[str, str, str]:
         MemoryError: f"ran out of memory (the limit is {MAX_MEMORY_BYTES >> 20} MB)",
         RecursionError: "hit endless recursion (RecursionError)",
         WireError: TOO_LARGE,
-        PermissionError: f"tried to use a file, process or network that grading does not allow ({detail})",
     }
     known = (text for kind, text in texts.items() if isinstance(error, kind))
     return "error", next(known, f"raised {type(error).__name__}: {detail}".removesuffix(": ")), ""

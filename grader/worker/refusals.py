@@ -14,7 +14,7 @@ from typing import Any
 from .scratch_files import WRITING
 
 REFUSED = """
-    socket.__new__ subprocess.Popen os.fork os.forkpty os.system os.exec os.spawn os.posix_spawn os.startfile
+    socket.__new__ subprocess.Popen os.fork os.forkpty os.exec os.spawn os.posix_spawn os.startfile
     _winapi.CreateProcess
     os.chdir os.link os.symlink os.truncate os.mkdir os.remove os.rmdir os.rename os.chmod os.chown os.utime
 """
@@ -24,8 +24,9 @@ def refuse(*arguments: Any) -> None:
     raise PermissionError(errno.EPERM, os.strerror(errno.EPERM))
 
 
-def refuse_threads() -> None:
-    """Not every Python has an audit event for these."""
+def replace_functions() -> None:
+    """Not every Python has an audit event for threads, and `os.system("clear")` fails without raising."""
+    os.system = lambda command: 1
     threading.Thread.start = _thread.start_new_thread = refuse  # type: ignore[method-assign, assignment]
 
 

@@ -1,5 +1,6 @@
 """The worker's loop: reads a request from the channel, does it, and writes the reply."""
 
+import builtins
 import faulthandler
 import marshal
 import os
@@ -19,7 +20,7 @@ from . import (
     tripwires,
     wire,
 )
-from .errors import describe
+from .errors import NotRun, describe
 from .loading import running
 from .loading.needs import Interface
 from .loading.program import Step, interface, prepare
@@ -49,18 +50,17 @@ class Server:
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return wire.encode(None)
         outline = {**program._asdict(), "steps": [step[:2] for step in program.steps], "modules": None}
-        files = {"": program.steps, **program.modules}
-        return wire.encode(
-            outline, marshal.dumps({name: list(map(tuple, own)) for name, own in files.items()})
-        )
+        files = {name: list(map(tuple, own)) for name, own in {"": program.steps, **program.modules}.items()}
+        return wire.encode(outline, marshal.dumps((files, program.skipped)))
 
     def begin(self, support_size: int, aliases: dict[str, list[str]], bare: bool, own_name: str) -> bytes:
         """`bare` leaves nothing between the code and the sandbox, for trying the sandbox itself."""
         template, probes, _ = marshal.loads(self.attachment[:support_size])
-        files = marshal.loads(self.attachment[support_size:])
+        files, skipped = marshal.loads(self.attachment[support_size:])
         modules = {name: [Step(*step) for step in steps] for name, steps in files.items()}
         self.steps = modules.pop("")
         self.student = student = Student(template, aliases, self.allowed)
+        student.unbound.update(dict.fromkeys(skipped, NotRun()))
         if modules:
             own_modules.install(student, modules, own_name)
         self.probes: dict[str, Any] = {"__name__": "probes"}
@@ -68,7 +68,7 @@ class Server:
         self.is_bare = bare
         if not bare:
             scratch_files.keep()
-            refusals.refuse_threads()
+            refusals.replace_functions()
             tripwires.arm(self.stacks, [self.probes, vars(student.given)], refusals.handlers(self.allowed))
             sys.modules["__main__"] = student.module
         return wire.encode({})
@@ -86,6 +86,7 @@ class Server:
                 # A name that stays unset is noticed when it is used, and blamed on its cause then.
                 is_noticed = step.is_quick or (step.binds and names.keys().isdisjoint(step.binds))
                 problems.append([step.line, text or "is not implemented", bool(flag and not is_noticed)])
+        self.student.builtins.update(vars(builtins) | self.student.builtins)  # any that the code has added
         if not self.is_bare:
             scratch_files.keep()
         return wire.encode(problems)

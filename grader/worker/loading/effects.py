@@ -23,11 +23,15 @@ MUTATING_FUNCTIONS = frozenset(
 # What these return is, or holds, a part of what they were given.
 VIEWS = frozenset(
     """getattr vars enumerate zip reversed sorted list tuple iter next get setdefault values items reshape
-    ravel view asarray""".split()
+    ravel view asarray partial""".split()
 )
+METACLASSES = {"type", "ABCMeta"}
+# These leave nothing behind that graded code could need.
+REPORTING = frozenset("close flush write writerow info debug warning error log".split())
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Target = tuple[str, str]  # a name, and the part of it: "" for the name itself, ".attribute", "[key" or "["
+SOMEHOW = "("  # the part that is changed by a call which is made for its effect, but cannot be followed
 
 
 @dataclass
@@ -48,7 +52,16 @@ class Tracer:
         self._classes: dict[str, ast.ClassDef] = {}
         self._methods: dict[str, list[Function]] = defaultdict(list)
         self._aliases: dict[str, set[str]] = defaultdict(set)
+        self._kin: dict[str, set[str]] = defaultdict(set)  # as a cursor is to the connection that made it
+        self._imported: dict[str, Function] = {}
         self._known: dict[Function, Effects] = {}
+
+    def learn(self, statements: list[ast.stmt]) -> None:
+        """Takes in what the student's other files define."""
+        for statement in statements:
+            if isinstance(statement, Function | ast.ClassDef):
+                self._define(statement)
+        self._imported.update(self._functions)
 
     def effects(self, statement: ast.stmt) -> Effects:
         effects = self._trace(list(_executed(statement)), self._aliases, is_top_level=True)
@@ -66,6 +79,10 @@ class Tracer:
             for member in node.body:
                 if isinstance(member, Function):
                     self._methods[member.name].append(member)
+                    if member.name in ("__init__", "__new__") and METACLASSES & set(
+                        map(_last_name, node.bases)
+                    ):
+                        self._methods["__init_subclass__"].append(member)
         else:
             self._functions[node.name] = node
 
@@ -95,11 +112,22 @@ class Tracer:
                     effects.targets.add((node.id, ""))
             elif isinstance(node, ast.Call):
                 changed += self._call(node.func, node.args, node.keywords, effects)
+            elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+                callee = node.value.func
+                if _last_name(callee) not in REPORTING and not any(
+                    self._callees(_last_name(callee), _receiver(callee))
+                ):
+                    touched = {each for name, _ in self._sources(callee) for each in _closure(name, aliases)}
+                    effects.targets |= {
+                        (each, SOMEHOW) for name in touched for each in _closure(name, self._kin)
+                    }
             elif isinstance(node, ast.Attribute | ast.Subscript):
                 if not isinstance(node.ctx, ast.Load):
                     changed.append((node.value, _part(node)))
             elif isinstance(node, ast.Assign | ast.AnnAssign | ast.For | ast.comprehension):
                 self._note_aliases(node, aliases)
+                if is_top_level and isinstance(node, ast.Assign) and isinstance(node.value, ast.Call):
+                    self._note_kin(node.targets, node.value)
             elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
                 changed.append((node.target, "["))
             elif isinstance(node, ast.alias):
@@ -111,13 +139,20 @@ class Tracer:
                 itself: list[ast.expr] = [ast.Name(node.name)]
                 for decorator in node.decorator_list:
                     changed += self._call(decorator, itself, [], effects)
-                for base in getattr(node, "bases", []):
+                for base in [
+                    *getattr(node, "bases", []),
+                    *(each.value for each in getattr(node, "keywords", [])),
+                ]:
                     changed += self._call(ast.Attribute(base, "__init_subclass__"), [], [], effects)
                 if is_top_level:
                     self._define(node)
         for value, part in changed:
             for name, inner in self._sources(value):
-                effects.targets |= {(each, inner or part) for each in _closure(name, aliases)}
+                parts = {
+                    inner or part,
+                    part if part[0] == "." else inner or part,
+                }  # `a.b.c = 1` sets both b and c
+                effects.targets |= {(each, one) for each in _closure(name, aliases) for one in parts}
         effects.returned = {
             each for value in returned for name, _ in self._sources(value) for each in _closure(name, aliases)
         }
@@ -133,10 +168,16 @@ class Tracer:
                 if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store):
                     aliases[name.id] |= sources
 
+    def _note_kin(self, targets: list[ast.expr], call: ast.Call) -> None:
+        made = {each.id for target in targets for each in ast.walk(target) if isinstance(each, ast.Name)}
+        makers = {name for name, _ in self._sources(call.func)} if _receiver(call.func) else set()
+        for name in made:
+            self._kin[name] = made | makers
+
     def _sources(self, value: ast.expr, part: str = "") -> Iterator[Target]:
         """The names whose objects a value may be, or be a part of."""
         if isinstance(value, ast.Name):
-            yield value.id, part
+            yield (ANY, "[") if value.id == "builtins" else (value.id, part)
         elif isinstance(value, ast.Attribute | ast.Subscript):
             if getattr(value.value, "attr", "") == "modules":
                 yield ANY, "["
@@ -150,7 +191,9 @@ class Tracer:
             if name in ("globals", "locals", "vars") and not value.args:
                 yield ANY, "["
             elif isinstance(value.func, ast.Name) and name in self._functions:
-                yield from ((each, part) for each in self._of_function(self._functions[name]).returned)
+                function = self._functions[name]
+                cached = [name] if function.decorator_list else []
+                yield from ((each, part) for each in [*cached, *self._of_function(function).returned])
             elif name in VIEWS:
                 for given in filter(None, [getattr(value.func, "value", None), *value.args]):
                     yield from self._sources(given, part)
@@ -159,9 +202,8 @@ class Tracer:
         self, callee: ast.expr, args: list[ast.expr], keywords: list[ast.keyword], effects: Effects
     ) -> Iterator[tuple[ast.expr, str]]:
         """Adds what a call does to globals, and yields the values that it changes in place."""
-        name, receiver = _last_name(callee), getattr(callee, "value", None)
-        is_method = isinstance(callee, ast.Attribute)
-        if plain_name(name) in (self._graded_methods if is_method else self._graded):
+        name, receiver = _last_name(callee), _receiver(callee)
+        if plain_name(name) in (self._graded_methods if receiver else self._graded):
             # What graded code does to globals it does again when it is graded.
             effects.runs_graded_code = True
             return
@@ -173,7 +215,7 @@ class Tracer:
             key = getattr(args[1], "value", None) if name == "setattr" and args[1:] else None
             yield args[0], f".{key}" if isinstance(key, str) else "["
         yield from ((keyword.value, "[") for keyword in keywords if keyword.arg == "out")
-        for function, first in self._callees(name, receiver if is_method else None):
+        for function, first in self._callees(name, receiver):
             inner = self._of_function(function)
             effects.runs_graded_code |= inner.runs_graded_code
             signature = function.args
@@ -194,6 +236,7 @@ class Tracer:
             for method in self._methods.get(name, []):
                 is_static = "staticmethod" in map(_last_name, method.decorator_list)
                 yield method, [] if is_static else [receiver]
+            yield from [(self._imported[name], [])] if name in self._imported else ()  # as in `utils.setup()`
             return
         for meaning in _closure(name, self._aliases):
             if meaning in self._functions:
@@ -224,6 +267,10 @@ def _part(node: ast.Attribute | ast.Subscript) -> str:
     if isinstance(node, ast.Attribute):
         return "[" if node.attr == "__dict__" else f".{node.attr}"
     return f"[{node.slice.value!s}" if isinstance(node.slice, ast.Constant) else "["
+
+
+def _receiver(callee: ast.expr) -> ast.expr | None:
+    return callee.value if isinstance(callee, ast.Attribute) else None
 
 
 def _last_name(node: ast.expr) -> str:

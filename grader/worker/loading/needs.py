@@ -14,14 +14,14 @@ from typing import NamedTuple
 
 from .. import plain_name
 from . import mentions
-from .effects import ANY, Target, Tracer
+from .effects import ANY, SOMEHOW, Target, Tracer
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 IMPORTS = (ast.Import, ast.ImportFrom)
 END = 10**9  # the position at which graded code runs
 # Code that uses one of these can reach an attribute, or a global, without spelling its name.
 ANY_ATTRIBUTE = {"getattr", "vars", "dir", "attrgetter", "methodcaller", "getmembers", "__dict__"}
-ANY_GLOBAL = {"globals", "eval", "exec", "modules", "__subclasses__"}
+ANY_GLOBAL = {"globals", "eval", "exec", "modules", "__subclasses__", "get_type_hints"}
 
 
 class Interface(NamedTuple):
@@ -72,15 +72,18 @@ class Want(NamedTuple):
 
 
 class Needs:
-    def __init__(self, statements: list[Statement], interface: Interface) -> None:
+    def __init__(self, statements: list[Statement], interface: Interface, elsewhere: list[Statement]) -> None:
+        """`elsewhere` are the statements of the student's other files."""
         self.needed: set[Statement] = set()
         self.doubts: dict[Statement, str] = {}  # experiments that would have replaced a value that is needed
         self._writers: dict[str, list[Statement]] = defaultdict(list)
         self._tools = {ANY}  # the names of functions, classes and modules
-        self._trace(statements, Tracer(interface.graded))
+        tracer = Tracer(interface.graded)
+        tracer.learn([each.node for each in elsewhere])
+        self._trace(statements, tracer)
 
         self._roots = {plain_name(name) for name in interface.roots}
-        self.words = set(interface.words)  # and those that needed code mentions
+        self.words = {"environ", *interface.words}  # and those that needed code mentions
         self._wants: set[Want] = set()
         self._taken: set[tuple[Statement, int, bool]] = set()
         self._tasks: list[Callable[[], None]] = []
@@ -99,15 +102,20 @@ class Needs:
 
     def _trace(self, statements: list[Statement], tracer: Tracer) -> None:
         results: set[str] = set()  # the names that hold what an experiment made
+        data: set[str] = set()
         for position, statement in enumerate(statements):
             effects = tracer.effects(statement.node)
             statement.position, statement.targets = position, effects.targets
-            for name in {name for name, _ in effects.targets}:
-                self._writers[name].append(statement)
             if isinstance(statement.node, DEFINITIONS + IMPORTS):
                 self._tools.update(statement.binds)
             elif effects.runs_graded_code or not results.isdisjoint(mentions.reads(statement.code)):
                 statement.is_experiment = True
+            # A mere guess at a change is no reason to run an experiment, or to call a library.
+            guesses = {(name, part) for name, part in effects.targets if part == SOMEHOW}
+            statement.targets -= {each for each in guesses if statement.is_experiment or each[0] not in data}
+            data.update(set(statement.binds) - self._tools)
+            for name in {name for name, _ in statement.targets}:
+                self._writers[name].append(statement)
             if statement.is_experiment:
                 results.update(set(statement.binds) - self._tools)
             else:
@@ -228,6 +236,7 @@ def needs_by_file(files: dict[str, list[Statement]], interface: Interface) -> di
             name: Needs(
                 [each for each in statements if not (name and each.is_main)],
                 interface._replace(roots={*interface.roots, *roots[name]}, words=words),
+                [each for other in files if other != name for each in files[other]],
             )
             for name, statements in files.items()
         }
@@ -237,6 +246,9 @@ def needs_by_file(files: dict[str, list[Statement]], interface: Interface) -> di
                 words |= other.words - ANY_ATTRIBUTE - ANY_GLOBAL
                 # An attribute that happens to share a name with an experiment's result is no use of it.
                 for each in statements:
-                    roots[name].update(set(each.binds) & (other.names if each.is_experiment else other.words))
+                    roots[name].update(
+                        {target for target, _ in each.targets}
+                        & (other.names if each.is_experiment else other.words)
+                    )
         if before == len(words) + sum(map(len, roots.values())):
             return needs

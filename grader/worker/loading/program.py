@@ -8,18 +8,20 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from copy import copy
+from itertools import takewhile
 from types import CodeType
 from typing import NamedTuple
 
 from .. import FILENAME, plain_name
 from .loops import add_clocks
 from .needs import DEFINITIONS, IMPORTS, Interface, Statement, needs_by_file
+from .parts import parts
 from .salvage import salvage
 
 # Annotations are never evaluated, so `data: pd.DataFrame` needs no pandas.
 FLAGS = __future__.annotations.compiler_flag
 UNUSABLE = "__unusable__"
-ADOPT = "__adopt__"  # gives the main file those graded names that only one of its modules has
+ADOPT = "__adopt__"  # imports a module, and gives the main file those graded names that only it has
 IS_MAIN = ("__name__ == '__main__'", "'__main__' == __name__")
 # What a line that does not compile seems meant to define, set or import.
 SUBJECT = re.compile(r"\s*(?:(?:def|class)\s+(\w+)|(\w+)[^=(]*=|(?:from|import)\b.*?(\w+)\W*$)")
@@ -39,6 +41,7 @@ class Step(NamedTuple):
 class Program(NamedTuple):
     steps: list[Step]
     modules: dict[str, list[Step]]  # run when they are imported
+    skipped: list[str]  # the names that only statements which are not run would have set
     notes: list[Remark]
     doubts: list[Remark]  # what may cost points through no mistake in graded code
     lines: dict[str, int]  # where each function is defined, by plain dotted name
@@ -75,21 +78,18 @@ def prepare(
     `modules` has the name and first line of each of the student's modules, which follow the main file in
     `text`. Each module and notebook cell is compiled by itself, so that its errors stay in it.
     """
-    program = Program([], {}, [], [], {}, {})
+    program = Program([], {}, [], [], [], {}, {})
     lines = text.split("\n")
-    parts = [*(("", line) for line in cells or [1]), *modules]
-    ends = [*(line - 1 for _, line in parts[1:]), len(lines)]
-    files: dict[str, list[Statement]] = {name: [] for name, _ in parts}
+    files: dict[str, list[Statement]] = {name: [] for name in ["", *dict(modules)]}
     repairs: list[Remark] = []
 
     def compiled(source: str, offset: int) -> list[Statement]:
         tree = ast.parse("\n" * offset + source, FILENAME)
         program.loops.update(add_clocks(tree, hangs) if hangs else {})
-        return [_compile(node, is_main, wanted, program.lines) for node, is_main in _top_level(tree.body)]
+        body = list(takewhile(lambda node: not (cells and _stops_its_cell(node)), tree.body))
+        return [_compile(node, is_main, wanted, program.lines) for node, is_main in _top_level(body)]
 
-    # The main file goes last, since its definitions are the ones that count.
-    for (name, first), end in sorted(zip(parts, ends, strict=True), key=lambda pair: not pair[0][0]):
-        source, start = "\n".join(lines[first - 1 : end]), first - 1
+    for name, start, source in parts(lines, cells, modules):
         try:
             files[name] += compiled(source, start)
         except (SyntaxError, ValueError):
@@ -111,9 +111,13 @@ def prepare(
             doubt = f"is an experiment that changes {changed}, which graded code reads. It was not run."
             program.doubts.append((statement.node.lineno, doubt))
     for name, line in modules:
-        if graded := _graded_names(program.modules[name], wanted):
+        if program.modules[name]:
+            graded = _graded_names(program.modules[name], wanted)
             code = compile("\n" * (line - 1) + f"{ADOPT}({name!r}, {graded})", FILENAME, "exec")
             program.steps.append(Step(line, False, [], [], code))
+    unneeded = set(files[""]).difference(needed)
+    program.skipped.extend(sorted({name for statement in unneeded for name in statement.binds} - names))
+    program.doubts.extend(_unfollowed(unneeded, wanted))
     program.notes.extend(_redefinitions(files[""], wanted))
     for line, note in repairs:
         subject = SUBJECT.match(lines[line - 1][:200])
@@ -137,6 +141,13 @@ def _step(statement: Statement, text: str, wanted: Interface) -> Step:
 def _graded_names(steps: list[Step], wanted: Interface) -> list[str]:
     roots = set(map(plain_name, wanted.roots))
     return sorted({name for step in steps for name in step.binds if plain_name(name) in roots})
+
+
+def _stops_its_cell(node: ast.stmt) -> bool:
+    """As `assert False` does. A `raise NotImplementedError` is only a template's leftover."""
+    if isinstance(node, ast.Assert):
+        return isinstance(node.test, ast.Constant) and not node.test.value
+    return isinstance(node, ast.Raise) and "NotImplemented" not in ast.unparse(node)
 
 
 def _top_level(body: list[ast.stmt], is_main: bool = False) -> Iterator[tuple[ast.stmt, bool]]:
@@ -190,6 +201,17 @@ def _redefinitions(statements: list[Statement], wanted: Interface) -> Iterator[R
     for name, found in lines.items():
         if len(found) > 1:
             yield found[-1], f"defines {name} again; the last definition is graded."
+
+
+def _unfollowed(unneeded: set[Statement], wanted: Interface) -> Iterator[Remark]:
+    """A decorator may attach a function to its class in a way that only running it would show."""
+    methods = {name.rpartition(".")[2] for name in wanted.graded if "." in name}
+    for node in (statement.node for statement in unneeded):
+        if isinstance(node, ast.FunctionDef) and node.decorator_list and plain_name(node.name) in methods:
+            yield (
+                node.lineno,
+                f"defines {node.name} under a decorator that could not be followed. It was not run.",
+            )
 
 
 def _lost_functions(source: list[str], defined: dict[str, int], wanted: Interface) -> Iterator[Remark]:
