@@ -152,7 +152,12 @@ class Paths:
 
     def _check(self, text, code, *options, name="work.py"):
         path = write(new_folder(self._scratch) / name, text)
-        return partial(run, [GRADER, "check", path, *NATIVE, *options], codes=[code], says=SCORE)
+        return partial(
+            run,
+            [GRADER, "check", path, *options, *NATIVE * ("--sandbox" not in options)],
+            codes=[code],
+            says=SCORE,
+        )
 
     def _batch(self, arguments, size, **options):
         return partial(batch, arguments, size, self._scratch / "out", **options)
