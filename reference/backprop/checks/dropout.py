@@ -210,7 +210,18 @@ def has_stale_layer(trial, evidence):
         unused = abs(change["weights"][index + 1]).max(axis=0) <= ZERO / 1000
         return max(unused.mean(), np.mean(abs(change["biases"][index]) <= ZERO / 1000))
 
+    def is_two_valued(index):
+        """Over two mini-batches, fresh masks leave some units midway between never kept and always kept."""
+        moved = evidence.changes[1]["biases"][index] / main.changes[0]["biases"][index]
+        return not np.any(abs((moved - moved.min()) / np.ptp(moved) - 0.5) < 0.25)
+
     main = watched(trial)
+    # Dropped units that are not silent always move.
+    if unsilenced := {index for _, index, layer in main.telling if layer.site == "value"}:
+        if not main.read[0]:
+            blocked = trial.blocked("network.training", "the masks are compared with a step without dropout")
+            raise replace(blocked, flag=UNREADABLE)
+        return any(map(is_two_valued, unsilenced))
     if trial.passed("dropout.count"):
         return any(idle(evidence.changes[3], index) >= 0.5 for index in main.masked)
     # A wrong count takes more mini-batches to tell from chance.
