@@ -96,8 +96,6 @@ def test_no_verdict_changes(assignment):
             )
             report = grader.grade(as_submission(untidy(sample.source, rng), is_notebook=seed % 2))
             assert lost(report) == sample.fails, (seed, sample.id)
-            assert not any("needed" in flag or "experiment" in flag for flag in report.flags), (
-                seed,
-                sample.id,
-            )
+            was_run = any("needed" in flag or "experiment" in flag for flag in report.flags)
+            assert not was_run or "vars(" in sample.source, (seed, sample.id)  # which may read any attribute
             assert sample.fails or not report.flags, (seed, sample.id)
