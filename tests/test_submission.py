@@ -54,7 +54,6 @@ HALF = TEMPLATE.replace("pass", "return np.tanh(z)", 1)
 WORK = HALF.replace("pass", "return 1 - cls.fn(z) ** 2")
 OTHER_WORK = WORK.replace("np.tanh(z)", "np.sinh(z) / np.cosh(z)")
 OLD_STARTER = TEMPLATE.replace("pass", "## STUDENT\n        raise NotImplementedError").replace("data", "d")
-EARLIER_HOMEWORK = "class Network(object):\n    def feedforward(self, a):\n        return a + 1\n"
 
 
 def as_bytes(content):

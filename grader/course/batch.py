@@ -144,7 +144,7 @@ class Batch:
         if counted is None:
             self._output.discard(stem + ".json", stem + ".html")
             return
-        key = next(key for key, each in zip(work.keys, work.tried, strict=True) if each is counted)
+        key = work.keys[work.tried.index(counted)]
         if outcome := work.outcomes.get(key):
             self._output.store(stem, key, outcome.json, outcome.html)
         elif key in work.others:

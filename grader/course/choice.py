@@ -15,7 +15,7 @@ from grader.reports.text import number
 from grader.submission import Submission, Wanted, choose_submission, file_names, is_starter
 
 
-@dataclass
+@dataclass(eq=False)
 class Candidate:
     """One attempt, and what became of it."""
 
@@ -31,7 +31,7 @@ class Choice(NamedTuple):
     counted: Candidate | None = None
     remark: str = ""
     doubts: tuple[str, ...] = ()  # each holds the grade
-    options: tuple[tuple[Candidate, Report, float], ...] = ()  # several graded attempts, with their points
+    options: tuple[tuple[str, float], ...] = ()  # the label and points of each of several graded attempts
 
 
 def candidates(entry: Entry, decision: Decision, assignment: Wanted) -> list[Candidate]:
@@ -54,7 +54,7 @@ def choose(tried: list[Candidate], policy: str | None, worth: Callable[[Attempt,
     counted, report, points = max(worked_on or graded, key=lambda entry: entry[2] * (policy == "best"))
     if len(tried) == 1:
         return Choice(counted)
-    later = tried[: next(at for at, each in enumerate(tried) if each is counted)]
+    later = tried[: tried.index(counted)]
     label = f'"{counted.attempt.label}"'
     if policy == "best":
         remarks = [f"The attempt {label} is the best of {len(tried)}."]
@@ -68,7 +68,7 @@ def choose(tried: list[Candidate], policy: str | None, worth: Callable[[Attempt,
     doubts = [
         f'The attempt "{each.attempt.label}" was not graded. {each.remark}'
         for each in unread
-        if may_gain or (policy != "best" and any(each is other for other in later))
+        if may_gain or (policy != "best" and each in later)
     ]
     for other, its_report, its_points in worked_on:
         scores = f'The attempt "{other.attempt.label}" gets {number(its_points)} points'
@@ -79,7 +79,8 @@ def choose(tried: list[Candidate], policy: str | None, worth: Callable[[Attempt,
     is_ordered = policy == "best" or all(each.attempt.time for each in tried)
     if not is_ordered and len({entry[2] for entry in worked_on}) > 1:
         doubts.insert(0, "It is unclear which attempt is the latest.")
-    return Choice(counted, " ".join(remarks), tuple(doubts), tuple(worked_on))
+    options = tuple((each.attempt.label, its_points) for each, _, its_points in worked_on)
+    return Choice(counted, " ".join(remarks), tuple(doubts), options)
 
 
 def pinned_attempts(entry: Entry, decision: Decision, assignment: Wanted) -> list[Attempt]:

@@ -35,7 +35,7 @@ def block(person: Person, holds: list[Hold]) -> str:
 
 
 def for_flags(report: Report, choice: Choice) -> tuple[str, ...]:
-    attempts = [(each.attempt.label, points) for each, _, points in choice.options if choice.doubts]
+    attempts = choice.options if choice.doubts else ()
     files = {report.submission: report.score, **report.other_files} if report.other_files else {}
     flags = " ".join([*report.flags, *choice.doubts])
     packages = sorted(set(re.findall(r"needs the package ([A-Za-z_]\w*)", flags)))

@@ -148,10 +148,8 @@ class Tracer:
                     self._define(node)
         for value, part in changed:
             for name, inner in self._sources(value):
-                parts = {
-                    inner or part,
-                    part if part[0] == "." else inner or part,
-                }  # `a.b.c = 1` sets both b and c
+                # `a.b.c = 1` sets both b and c.
+                parts = {inner or part, part} if part[0] == "." else {inner or part}
                 effects.targets |= {(each, one) for each in _closure(name, aliases) for one in parts}
         effects.returned = {
             each for value in returned for name, _ in self._sources(value) for each in _closure(name, aliases)
