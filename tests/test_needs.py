@@ -177,6 +177,11 @@ def test_a_cell_that_jupyter_does_not_run_replaces_nothing(grader, solution, tmp
     assert lost(grade_cells(grader, tmp_path, wrong, f"{magic}\n{solution}")) == {"tanh.fn"}
 
 
+@pytest.mark.parametrize("magic", ["%%capture", "%%memit", "%%snakeviz"])
+def test_a_cell_under_a_magic_that_runs_it_is_graded(grader, solution, tmp_path, magic):
+    assert grade_cells(grader, tmp_path, f"{magic}\n{solution}").score == 100
+
+
 @pytest.mark.parametrize("use", ["!python net.py", "from net import *"])
 def test_work_that_a_notebook_writes_to_a_file_is_graded(grader, solution, tmp_path, use):
     stubs = grader.assignment.template * ("import" in use)

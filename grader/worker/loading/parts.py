@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 CELL_MAGIC = re.compile(r"\s*%%(\w+)(?:[^\n]*?(\w+)\.py\b)?")
-RUNNING = ("time", "capture", "prun", "debug")  # under any other cell magic, a cell defines nothing
 WRITING = ("writefile", "file")
+# Under these, a cell defines nothing. Any other, such as an extension's profiler, is taken to run its cell.
+NOT_RUNNING = """
+    script bash sh shell cmd python python2 python3 pypy perl ruby R sql markdown html latex javascript js svg timeit
+""".split()
 
 
 class Part(NamedTuple):
@@ -25,7 +28,7 @@ def parts(lines: list[str], cells: list[int], modules: Sequence[tuple[str, int]]
         magic = CELL_MAGIC.match(part.source) if cells and not module else None
         if module:
             earlier.append(part)
-        elif not magic or magic[1] in RUNNING:
+        elif not magic or magic[1] not in (*NOT_RUNNING, *WRITING):
             main.append(part)
         elif magic[1] in WRITING and magic[2]:
             # A file that is written but never imported counts only where the notebook has nothing else.
